@@ -1,0 +1,37 @@
+SERVERS := test/servers/servers
+FETCH := test/servers/fetch
+SCRIPTS = .ci/run $(SERVERS) $(FETCH) $(shell find jobs test -name '*.sh')
+
+# Packages to test or lint, and further flags for go test or the benchmark.
+PKG ?= ./...
+ARGS ?=
+
+.PHONY: build test lint lint-go lint-shell lint-python bench demo
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./cmd/sluice
+
+test:
+	$(FETCH) python >/dev/null
+	$(SERVERS) with hdfs es -- go test -count=1 -timeout 30m $(ARGS) $(PKG)
+
+lint: lint-go lint-shell lint-python
+
+lint-go:
+	go vet $(PKG)
+	tools=$$($(FETCH) linters) && "$$tools/env/bin/golangci-lint" run $(PKG)
+
+lint-shell:
+	tools=$$($(FETCH) linters) && "$$tools/env/bin/shellcheck" -x $(SCRIPTS)
+
+lint-python:
+	tools=$$($(FETCH) python-linters) && venv=$$($(FETCH) python) && \
+	"$$tools/bin/ruff" check --config bench/ruff.toml . && \
+	"$$tools/bin/ruff" format --config bench/ruff.toml --check bench && \
+	"$$tools/bin/mypy" --strict --python-executable "$$venv/bin/python" bench
+
+bench: build
+	venv=$$($(FETCH) python) && "$$venv/bin/python" -B -m bench $(ARGS)
+
+demo: build
+	$(SERVERS) with hdfs es -- jobs/demo/run.sh

@@ -1,0 +1,49 @@
+package testenv
+
+import (
+	"os/user"
+	"strings"
+	"testing"
+
+	"github.com/colinmarc/hdfs/v2"
+)
+
+// HDFS returns the hdfs:// URL of the shared cluster, for a job's defaultFS.
+func HDFS(t testing.TB) string {
+	t.Helper()
+	return shared(t, "hdfs", "HDFS").Get("HDFS")
+}
+
+// HDFSClient returns a client of the shared cluster, to lay down a test's input
+// and look at its output. It is closed when the test ends.
+func HDFSClient(t testing.TB) *hdfs.Client {
+	t.Helper()
+	me, err := user.Current()
+	check(t, err)
+	client, err := hdfs.NewClient(hdfs.ClientOptions{
+		Addresses: strings.Split(shared(t, "hdfs", "HDFS").Get("NAMENODES"), ","),
+		User:      me.Username,
+	})
+	check(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// HDFSDir makes an empty directory on the shared cluster and returns its
+// absolute path, with no scheme. It is removed when the test ends.
+func HDFSDir(t testing.TB) string {
+	t.Helper()
+	client := HDFSClient(t)
+	dir := "/tests/" + uniqueName(t)
+	check(t, client.MkdirAll(dir, 0o755))
+	t.Cleanup(func() { check(t, client.RemoveAll(dir)) })
+	return dir
+}
+
+// Hadoop runs one of Hadoop's tools against the shared cluster and returns its
+// standard output. The first argument is "fs" or the name of a class, as in
+// Hadoop(t, "fs", "-text", path).
+func Hadoop(t testing.TB, args ...string) string {
+	t.Helper()
+	return shared(t, "hdfs", "HDFS").Hadoop(t, args...)
+}
