@@ -7,7 +7,7 @@ OPENS=--add-opens=java.base/java.lang=ALL-UNNAMED
 # Sets CONF, CLASSES and JAVA for the configuration in the given directory.
 use_hadoop() {
   CONF=$1
-  CLASSES=$("$HERE/fetch" hadoop)/lib/*
+  CLASSES="$("$HERE/fetch" hadoop)/lib/*"
   JAVA=(env "JAVA_HOME=$(java_home)" "HADOOP_HOME=$CONF" java "$OPENS" -XX:+UseSerialGC
     -Dlog4j.configuration="file:$HERE/log4j.properties" -Djava.security.krb5.conf="$CONF/krb5.conf" -cp "$CONF:$CLASSES")
 }

@@ -1,0 +1,1 @@
+"""Times sluice beside its peers. See README.md."""
