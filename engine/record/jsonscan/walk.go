@@ -72,14 +72,13 @@ func (c *cursor) Peek() byte { return peek(c.data, c.start) }
 //	inner := outer.Object()
 //	for inner.Next() { ... }
 //	outer.Resume(inner.Finish())
-func (c *cursor) Object() Members {
-	return Members{cursor: open(c.data, c.start, c.depth+1, '{', "an object")}
-}
+func (c *cursor) Object() Members { return c.Here().Object() }
 
 // Array descends into the current value, as Object does.
-func (c *cursor) Array() Items {
-	return Items{open(c.data, c.start, c.depth+1, '[', "an array")}
-}
+func (c *cursor) Array() Items { return c.Here().Array() }
+
+// Here is the current value, for code that takes members and items alike.
+func (c *cursor) Here() Value { return Value{c.data, c.start, c.depth} }
 
 // Resume goes on after a current value that the caller has walked.
 func (c *cursor) Resume(end int, err error) {
@@ -91,8 +90,31 @@ func (c *cursor) Resume(end int, err error) {
 // Err is what ended the walk early. Check it once Next is false.
 func (c *cursor) Err() error { return c.err }
 
-// End is the position after the closing bracket, once Next is false.
+// End is how far the walk has come: after the closing bracket, once Next is false.
 func (c *cursor) End() int { return c.at }
+
+// Value is a value that has not been walked yet.
+type Value struct {
+	data         []byte
+	start, depth int
+}
+
+// Start is where the value begins.
+func (v Value) Start() int { return v.start }
+
+// Peek gives the value's first byte, or 0 if the data ends before it.
+func (v Value) Peek() byte { return peek(v.data, v.start) }
+
+// Skip validates the value and gives its end.
+func (v Value) Skip() (end int, err error) { return skip(v.data, v.start, v.depth) }
+
+// Object starts on the value's members.
+func (v Value) Object() Members {
+	return Members{cursor: open(v.data, v.start, v.depth+1, '{', "an object")}
+}
+
+// Array starts on the value's items.
+func (v Value) Array() Items { return Items{open(v.data, v.start, v.depth+1, '[', "an array")} }
 
 // Members walks the members of an object in order.
 type Members struct {
@@ -130,6 +152,21 @@ func (m *Members) Next() bool {
 		return m.fail(unexpected(data, at, wantColon))
 	}
 	m.start = SkipSpace(data, at+1)
+	m.at = m.start
+	return true
+}
+
+// NextIf is a quicker Next for documents that look alike. lead is the text that stood between two
+// values of an object walked before: from the end of one to the Start of the next, or from after
+// the brace if this is the first member. If the same text follows here, NextIf moves past it,
+// but Key is not set. If not, nothing changes. The current value must have
+// been walked.
+func (m *Members) NextIf(lead []byte) bool {
+	at := m.at + len(lead)
+	if m.done || at >= len(m.data) || len(lead) == 0 || string(m.data[m.at:at]) != string(lead) {
+		return false
+	}
+	m.start = SkipSpace(m.data, at)
 	m.at = m.start
 	return true
 }
