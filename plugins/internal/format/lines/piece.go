@@ -1,0 +1,144 @@
+package lines
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/plugins/internal/charset"
+)
+
+// BadEncoding is the cause of a record with bytes that do not decode or characters that do not encode.
+const BadEncoding record.Cause = "bad-encoding"
+
+// Piece says where in its file a chunk's text stood. A format keeps one in each chunk's ReaderState.
+type Piece struct {
+	ending   Ending
+	charset  *charset.Charset
+	encoded  bool // Next left the text in the file's encoding
+	offset   int64
+	line     int64
+	lines    int
+	original []byte // the text before Transcode
+}
+
+// Transcode turns the batch's Raw into UTF-8, which is not validated yet.
+func (p *Piece) Transcode(b *record.Batch) {
+	if p.encoded {
+		decoded, _ := p.charset.Decode(p.original[:0], b.Raw, true)
+		b.Raw, p.original = decoded, b.Raw
+	}
+}
+
+// Locate gives each Origin its Line and Offset, from its Record. It rejects the records that did
+// not decode, and points their Record at the original bytes, which it may add to the end of Raw.
+func (p *Piece) Locate(b *record.Batch) {
+	p.number(b)
+	if p.encoded {
+		p.placeInOriginal(b)
+	} else {
+		for i := range b.Origins {
+			b.Origins[i].Offset = p.offset + int64(b.Origins[i].Record.Start)
+		}
+	}
+	if !utf8.Valid(b.Raw) {
+		rejectUndecoded(b, p.charset)
+	}
+}
+
+func (p *Piece) number(b *record.Batch) {
+	if p.onePerLine(b) {
+		for i := range b.Origins {
+			b.Origins[i].Line = p.line + int64(i)
+		}
+		return
+	}
+	line, at := p.line, uint32(0)
+	for i := range b.Origins {
+		origin := &b.Origins[i]
+		line += int64(p.ending.Count(b.Raw[at:origin.Record.Start]))
+		origin.Line, at = line, origin.Record.Start
+	}
+}
+
+// onePerLine reports whether each line starts one record, which saves counting.
+func (p *Piece) onePerLine(b *record.Batch) bool {
+	if len(b.Origins) != p.lines || p.lines == 0 || p.ending.Marks() != "\r\n" || b.Raw[len(b.Raw)-1] != '\n' {
+		return false
+	}
+	for _, origin := range b.Origins[1:] {
+		if b.Raw[origin.Record.Start-1] != '\n' {
+			return false
+		}
+	}
+	return true
+}
+
+// placeInOriginal sets offsets in the file's own bytes, as only those are known at the start of a range.
+func (p *Piece) placeInOriginal(b *record.Batch) {
+	var restored []byte
+	line, at, original := p.line, 0, 0
+	for i := range b.Origins {
+		origin := &b.Origins[i]
+		for ; line < origin.Line; line++ {
+			at += p.ending.skip(b.Raw[at:])
+			original += p.ending.skip(p.original[original:])
+		}
+		if start := int(origin.Record.Start); at < start {
+			restored = p.charset.Restore(restored[:0], b.Raw[at:start])
+			at, original = start, min(original+len(restored), len(p.original))
+		}
+		origin.Offset = p.offset + int64(original)
+	}
+}
+
+// RejectUndecoded rejects the records of a replayed batch that are not UTF-8.
+func RejectUndecoded(b *record.Batch) { rejectUndecoded(b, charset.UTF8) }
+
+func rejectUndecoded(b *record.Batch, from *charset.Charset) {
+	message := fmt.Sprintf("the record has bytes that are not %s: set encoding to the one that the file was saved in", from.Name)
+	for row := range b.Origins {
+		span := &b.Origins[row].Record
+		if utf8.Valid(b.Text(*span)) {
+			continue
+		}
+		b.Reject(row, record.Reject{Cause: BadEncoding, Message: message})
+		if start := len(b.Raw); !from.IsUTF8() {
+			b.Raw = from.Restore(b.Raw, b.Text(*span))
+			*span = record.Span{Start: uint32(start), End: uint32(len(b.Raw))}
+		}
+	}
+}
+
+// decoding turns a stream into UTF-8, for encodings in which records cannot be found first.
+type decoding struct {
+	charset *charset.Charset
+	in      io.Reader
+	encoded []byte
+	decoded []byte
+	at      int // in decoded
+	ended   bool
+}
+
+func (d *decoding) Read(p []byte) (int, error) {
+	for d.at == len(d.decoded) {
+		if d.ended {
+			return 0, io.EOF
+		}
+		d.encoded = slices.Grow(d.encoded, 64<<10)
+		n, err := d.in.Read(d.encoded[len(d.encoded):cap(d.encoded)])
+		if d.ended = errors.Is(err, io.EOF); err != nil && !d.ended {
+			return 0, err
+		}
+		d.encoded = d.encoded[:len(d.encoded)+n]
+		var used int
+		d.decoded, used = d.charset.Decode(d.decoded[:0], d.encoded, d.ended)
+		d.encoded, d.at = append(d.encoded[:0], d.encoded[used:]...), 0
+	}
+	n := copy(p, d.decoded[d.at:])
+	d.at += n
+	return n, nil
+}
