@@ -32,9 +32,8 @@ type Entry struct {
 	Reader       Plugin
 	Transformers []Plugin
 	Writer       Plugin
-	// Fingerprint changes whenever a setting that bears on the entry's output does, variables
-	// included. Speed, limits, layout, comments and secrets have no part in it.
-	Fingerprint string
+
+	common *node
 }
 
 // Plugin is a reader, transformer or writer as the job names it. Name is empty where the job
