@@ -3,6 +3,8 @@ package filestore
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"time"
@@ -31,7 +33,8 @@ type Store interface {
 	// Publish puts a finished file at another path, in place of any file there, where it shows
 	// whole or not at all. The parent exists. Afterwards the file is gone from the old path.
 	Publish(ctx context.Context, from, to string) error
-	// Remove deletes a file or an empty directory, if it is there.
+	// Remove deletes a file or an empty directory, if it is there. A directory that holds
+	// something gives fs.ErrExist.
 	Remove(ctx context.Context, path string) error
 	// RemoveAll deletes a tree, if it is there.
 	RemoveAll(ctx context.Context, path string) error
@@ -45,6 +48,7 @@ type Info struct {
 	ModTime time.Time `json:"modTime"`      // in UTC
 	ID      uint64    `json:"id,omitempty"` // tells a file from its replacement, where the store can
 	IsDir   bool      `json:"isDir,omitempty"`
+	Special bool      `json:"-"` // neither a file nor a directory: a pipe, a device or a broken link
 }
 
 // File is a file being written.
@@ -55,3 +59,49 @@ type File interface {
 	// Abort gives up and deletes the file. It does nothing after a successful Close.
 	Abort()
 }
+
+// ErrChanged says that a file is no longer the one that was listed.
+var ErrChanged = errors.New("the file changed while the job was running; run it again once the file is complete")
+
+// Same reports whether two descriptions are of one unchanged file.
+func (i Info) Same(j Info) bool {
+	return i.Size == j.Size && i.ID == j.ID && i.ModTime.Equal(j.ModTime)
+}
+
+// DirMover is a Store that can rename a directory in one step.
+type DirMover interface {
+	// MoveDir fails with fs.ErrExist if there is something in the directory at to.
+	MoveDir(ctx context.Context, from, to string) error
+	// Imitate gives dir the owner, group and mode of model. It fails if model has more to it than
+	// that, such as a quota, so that dir could not take its place.
+	Imitate(ctx context.Context, dir, model string) error
+}
+
+// Trasher is a Store that may keep deleted files for a while.
+type Trasher interface {
+	// PrepareTrash reports whether there is a trash, and makes the place in it for dir's files.
+	PrepareTrash(ctx context.Context, dir string) (bool, error)
+	// Trash moves a file or tree to the trash, if it is there, and files it under the path as.
+	Trash(ctx context.Context, path, as string) error
+}
+
+// DirSyncer is a Store whose changes to a directory survive a power cut only once they are synced.
+type DirSyncer interface {
+	SyncDir(ctx context.Context, dir string) error
+}
+
+// ReadAt fills p with the file's bytes from offset on.
+func ReadAt(ctx context.Context, s Store, file Info, p []byte, offset int64) error {
+	if offset < 0 || int64(len(p)) > file.Size-offset {
+		return fmt.Errorf("read %s: %d bytes at offset %d lie outside its %d bytes", s.URL(file.Path), len(p), offset, file.Size)
+	}
+	r, err := s.Open(ctx, file, offset)
+	if err != nil {
+		return err
+	}
+	_, err = io.ReadFull(r, p)
+	return errors.Join(err, r.Close())
+}
+
+// parentTries bounds how often a parent is made anew after another run, tidying up, removed it.
+const parentTries = 8

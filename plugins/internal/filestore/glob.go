@@ -1,0 +1,207 @@
+package filestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// Parallel is how many calls on names, such as listings and renames, are worth making at once.
+	Parallel = 8
+
+	maxAlternatives = 10_000
+)
+
+// Hidden reports whether a name is one that listings skip: bookkeeping, markers and unfinished copies.
+func Hidden(name string) bool {
+	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") ||
+		strings.HasSuffix(name, ".ok") || strings.HasSuffix(name, "._COPYING_")
+}
+
+// HasWildcard reports whether a path is a pattern. Only then do [ab] and {a,b} in it have a meaning.
+func HasWildcard(path string) bool { return strings.ContainsAny(path, "*?") }
+
+// Glob returns the visible files at or below a path or pattern, sorted by path. A missing path
+// gives fs.ErrNotExist, and a pattern that matches nothing gives no files.
+func Glob(ctx context.Context, s Store, pattern string) ([]Info, error) {
+	roots, err := Match(ctx, s, pattern)
+	if err != nil {
+		return nil, err
+	}
+	files, err := walk(ctx, s, roots)
+	slices.SortFunc(files, func(a, b Info) int { return strings.Compare(a.Path, b.Path) })
+	return slices.CompactFunc(files, func(a, b Info) bool { return a.Path == b.Path }), err
+}
+
+// Match returns the files and directories that a path or pattern itself names.
+func Match(ctx context.Context, s Store, pattern string) ([]Info, error) {
+	if !HasWildcard(pattern) {
+		info, err := s.Stat(ctx, pattern)
+		if err != nil {
+			return nil, err
+		}
+		return []Info{info}, nil
+	}
+	patterns := expandBraces(pattern)
+	if len(patterns) > maxAlternatives {
+		return nil, fmt.Errorf("%s has more than %d alternatives in braces", s.URL(pattern), maxAlternatives)
+	}
+	var all []Info
+	for _, pattern := range patterns {
+		found := []Info{{Path: "/", IsDir: true}}
+		for rest := strings.Trim(pattern, "/"); rest != ""; {
+			var step string
+			step, rest = nextStep(rest)
+			var err error
+			found, err = gather(ctx, found, func(ctx context.Context, dir Info) ([]Info, error) {
+				return matchStep(ctx, s, dir, step)
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+const patternChars = "*?["
+
+// nextStep cuts off one name that is a pattern, or all the plain names up to the next such.
+func nextStep(pattern string) (step, rest string) {
+	special := strings.IndexAny(pattern, patternChars)
+	if special < 0 {
+		return pattern, ""
+	}
+	if slash := strings.LastIndexByte(pattern[:special], '/'); slash >= 0 {
+		return pattern[:slash], pattern[slash+1:]
+	}
+	step, rest, _ = strings.Cut(pattern, "/")
+	return step, rest
+}
+
+func matchStep(ctx context.Context, s Store, dir Info, step string) ([]Info, error) {
+	if !dir.IsDir {
+		return nil, nil
+	}
+	if !strings.ContainsAny(step, patternChars) {
+		info, err := s.Stat(ctx, path.Join(dir.Path, step))
+		if err != nil {
+			return nil, IgnoreMissing(err)
+		}
+		return []Info{info}, nil
+	}
+	entries, err := s.List(ctx, dir.Path)
+	pattern := strings.ReplaceAll(step, "[!", "[^")
+	return slices.DeleteFunc(entries, func(e Info) bool {
+		name := path.Base(e.Path)
+		matches, _ := path.Match(pattern, name) // a bracket that never closes is matched as text
+		return name != step && (!matches || Hidden(name))
+	}), IgnoreMissing(err)
+}
+
+// expandBraces turns a{b,c} into ab and ac. It stops once there are too many.
+func expandBraces(pattern string) []string {
+	end := strings.IndexByte(pattern, '}')
+	start := strings.LastIndexByte(pattern[:max(end, 0)], '{')
+	if start < 0 {
+		return []string{pattern}
+	}
+	var all []string
+	for choice := range strings.SplitSeq(pattern[start+1:end], ",") {
+		if all = append(all, expandBraces(pattern[:start]+choice+pattern[end+1:])...); len(all) > maxAlternatives {
+			break
+		}
+	}
+	return all
+}
+
+// node is an entry with the directories that led to it.
+type node struct {
+	Info
+	parent *node
+}
+
+func walk(ctx context.Context, s Store, roots []Info) ([]Info, error) {
+	var files []Info
+	level := make([]*node, len(roots))
+	for i, root := range roots {
+		level[i] = &node{Info: root}
+	}
+	for len(level) > 0 {
+		var dirs []*node
+		for _, n := range level {
+			switch {
+			case n.Special:
+				return nil, fmt.Errorf("%s is a pipe, a device or a broken link: sluice reads only files", s.URL(n.Path))
+			case n.IsDir:
+				dirs = append(dirs, n)
+			default:
+				files = append(files, n.Info)
+			}
+		}
+		var err error
+		level, err = gather(ctx, dirs, func(ctx context.Context, dir *node) ([]*node, error) { return children(ctx, s, dir) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func children(ctx context.Context, s Store, dir *node) ([]*node, error) {
+	for above := dir.parent; above != nil && dir.ID != 0; above = above.parent {
+		if above.Same(dir.Info) {
+			return nil, fmt.Errorf("%s is a link back to %s: remove it, or name the files with a wildcard", s.URL(dir.Path), s.URL(above.Path))
+		}
+	}
+	entries, err := s.List(ctx, dir.Path)
+	var visible []*node
+	for _, e := range entries {
+		if !Hidden(path.Base(e.Path)) {
+			visible = append(visible, &node{e, dir})
+		}
+	}
+	return visible, err
+}
+
+// Each calls do for the numbers below n, Parallel at a time, and stops at the first error.
+func Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	if n == 1 {
+		return do(ctx, 0)
+	}
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(Parallel)
+	for i := 0; i < n && running.Err() == nil; i++ {
+		group.Go(func() error { return do(running, i) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// gather joins what find returns for each item, in the items' order.
+func gather[T any](ctx context.Context, items []T, find func(context.Context, T) ([]T, error)) ([]T, error) {
+	found := make([][]T, len(items))
+	err := Each(ctx, len(items), func(ctx context.Context, i int) (err error) {
+		found[i], err = find(ctx, items[i])
+		return err
+	})
+	return slices.Concat(found...), err
+}
+
+// IgnoreMissing returns nil for an error that says that something is not there.
+func IgnoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
