@@ -31,14 +31,30 @@ func Infer(samples [][]byte) record.Schema {
 		}
 	}
 	for i := range schema {
-		switch t := &schema[i].Type; t.Kind {
-		case record.Unknown:
-			t.Kind = record.JSON
-		case record.Decimal:
-			t.Precision = maxDecimalDigits
-		}
+		schema[i].Type = typeFor(schema[i].Type.Kind)
 	}
 	return schema
+}
+
+// InferColumn gives the type that Infer would for the values of a column that Extract filled.
+func InferColumn(c *record.Column) record.Type {
+	kind := record.Unknown
+	for row, presence := range c.Nulls {
+		if presence == record.Present {
+			kind = widen(kind, kindOf(c.Text(row)))
+		}
+	}
+	return typeFor(kind)
+}
+
+func typeFor(kind record.Kind) record.Type {
+	switch kind {
+	case record.Unknown:
+		return record.Type{Kind: record.JSON}
+	case record.Decimal:
+		return record.Type{Kind: kind, Precision: maxDecimalDigits}
+	}
+	return record.Type{Kind: kind}
 }
 
 // kindOf gives Unknown for null.
