@@ -22,6 +22,7 @@ type Error struct {
 	Status  int
 	Type    string   // such as "index_not_found_exception"; empty if the server gave none
 	Reason  string   // with the reasons of its causes
+	Index   string   // that it is about, if the server says
 	Causes  []string // the types of its causes and root causes
 }
 
@@ -88,6 +89,7 @@ func Is(err error, errorType string) bool {
 type cause struct {
 	Type      string  `json:"type"`
 	Reason    string  `json:"reason"`
+	Index     string  `json:"index"`
 	CausedBy  *cause  `json:"caused_by"`
 	RootCause []cause `json:"root_cause"`
 }
@@ -102,7 +104,7 @@ func ParseError(status int, member []byte) *Error {
 		}
 		return e
 	}
-	e.Type, e.Reason = top.Type, top.Reason
+	e.Type, e.Reason, e.Index = top.Type, top.Reason, top.Index
 	add := func(c *cause) {
 		e.Causes = append(e.Causes, c.Type)
 		if !strings.Contains(e.Reason, c.Reason) {

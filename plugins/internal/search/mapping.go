@@ -55,7 +55,7 @@ type Notes struct {
 	// Types stands in for a field's "meta" where there can be none: on objects, for long type
 	// names, and on old servers.
 	Types map[string]string `json:"types,omitempty"`
-	// Load is set while the index is being loaded under a working name.
+	// Load is set on an index that was loaded under a working name.
 	Load *Load `json:"load,omitempty"`
 }
 
@@ -64,6 +64,8 @@ type Load struct {
 	Name    string `json:"name"`    // that it is to be published under
 	Index   string `json:"index"`   // its own name, so that a copy of the mapping marks nothing
 	Started int64  `json:"started"` // seconds since the epoch
+	// Published is set once the name has been made an alias of it.
+	Published bool `json:"published,omitempty"`
 }
 
 // IsObject reports whether the field holds other fields.

@@ -51,7 +51,8 @@ type Feature struct{ Elasticsearch, OpenSearch [2]int }
 // The features that differ between supported servers.
 var (
 	Typeless        = Feature{[2]int{7, 0}, [2]int{1, 0}}   // requests name no mapping type
-	DateNanos       = Feature{[2]int{7, 0}, [2]int{1, 0}}   // the date_nanos field type
+	Clone           = Feature{[2]int{7, 4}, [2]int{1, 0}}   // the _clone API
+	HiddenIndices   = Feature{[2]int{7, 7}, [2]int{1, 0}}   // index.hidden
 	FieldMeta       = Feature{[2]int{7, 6}, [2]int{1, 0}}   // "meta" on a field
 	AliasMustExist  = Feature{[2]int{7, 11}, [2]int{2, 12}} // must_exist when removing an alias
 	PointInTime     = Feature{[2]int{7, 15}, [2]int{3, 3}}  // with slices and _shard_doc
