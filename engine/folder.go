@@ -12,7 +12,7 @@ type Folder interface {
 	// Put writes a file that only its owner may read. It shows whole or not at all, and takes the
 	// place of any older one.
 	Put(ctx context.Context, name string, content io.ReadSeeker) error
-	// Claim makes an empty file, or fails with fs.ErrExist. Of several callers, one succeeds.
+	// Claim makes an empty file under a name that is new. A List that starts afterwards shows it.
 	Claim(ctx context.Context, name string) error
 	Get(ctx context.Context, name string) (io.ReadCloser, error)
 	// List returns the names of the files; none if the folder is missing.

@@ -41,8 +41,12 @@ type Plan struct {
 	Documents bool `json:"documents,omitempty"`
 	// Records is the source's own count of the whole input, where it has one.
 	Records *int64 `json:"records,omitempty"`
+	// Version is for a Snapshotter, whose plans all differ: it changes when the input does.
+	Version string `json:"version,omitempty"`
 	// Sources are the URLs of all the files or indices read, in order. They are not saved.
 	Sources []string `json:"-"`
+
+	settled, released bool
 }
 
 // Input is a column as the reader delivers it. The engine converts it from Type to As.
@@ -51,13 +55,15 @@ type Input struct {
 	Type    record.Type    `json:"type"`
 	As      record.Type    `json:"as,omitzero"` // unset keeps Type
 	Options record.Options `json:"options,omitzero"`
+	// Unnamed says that the reader made Name up. Reports then use the writer's name for the column.
+	Unnamed bool `json:"unnamed,omitempty"`
 }
 
 // Task is the unit of retry and resume. Its records come before those of the next task.
 type Task struct {
 	ID      int             `json:"id"` // its index in Plan.Tasks; set by the engine
 	Label   string          `json:"label"`
-	Bytes   int64           `json:"bytes"`             // of stored input, for progress; 0 if unknown
+	Bytes   int64           `json:"bytes"`             // of stored input; 0 if unknown. Over a plan, Chunk.Bytes must add up to these
 	Records *int64          `json:"records,omitempty"` // the source's own count, where it has one
 	Spec    json.RawMessage `json:"spec"`
 	// Continues says that the task reads on in the file where the one before it stopped, so its
@@ -83,7 +89,7 @@ type Chunk struct {
 	// MaxBytes, when above 0, asks Next for no more input than this, but at least one record.
 	// It keeps a throttled job smooth.
 	MaxBytes int
-	// Bytes is set by Next: how much stored input the chunk stands for.
+	// Bytes is set by Next, also beside io.EOF: how much stored input the chunk stands for.
 	Bytes int64
 	// Lines is set by Next: how many lines of a file the chunk moved past, headers and blank lines too.
 	Lines int64

@@ -13,6 +13,10 @@ import (
 // different processes: each calls Bind first, and shares only the state that Begin returned.
 // Errors mean what they do for a Reader.
 type Writer interface {
+	// Target is the URL of what is written, from the settings alone and with no secret: an index,
+	// a directory, or a directory and the start of its files' names. Entries are refused if one's
+	// target is, or is a folder above, another's. It is empty for a stream.
+	Target() string
 	// Bind settles the columns, and checks what it can of the target. It changes nothing.
 	Bind(ctx context.Context, offer Offer) (*Binding, error)
 	// Begin prepares the target for a new run, and returns plain data that holds no secret.
@@ -43,7 +47,6 @@ type Offer struct {
 type Binding struct {
 	// Columns has one entry for each column offered. The engine converts the values to these types.
 	Columns []Output
-	Target  string // a URL without secrets; entries whose targets overlap are refused
 	// Direct says that records show as they are written. Otherwise nothing shows before Commit.
 	Direct bool
 	// Ordered asks for tasks to run one after another, so that Sink.Write sees all the records in
@@ -132,6 +135,6 @@ type Resumer interface {
 // Keeper is a Writer that keeps a run's journal with its target, so that another host can resume
 // it. For any other, the journal is in the user's state folder.
 type Keeper interface {
-	// Journal returns the folder for the runs with this key. It may be called before Bind.
+	// Journal returns the folder for the runs with this key.
 	Journal(ctx context.Context, key string) (Folder, error)
 }

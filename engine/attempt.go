@@ -1,0 +1,268 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/engine/report"
+)
+
+// slot is a chunk with what the engine knows about it.
+type slot struct {
+	Chunk
+	ready, skip bool
+	ends        staged
+	dirty       dirtyLines
+}
+
+// attempt is one try at a task.
+type attempt struct {
+	run     *execution
+	task    *pending
+	id      string
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	stopAll context.CancelCauseFunc
+	source  Source
+	sink    Sink
+	applied atomic.Int64
+
+	// Guarded by the pool.
+	cutting, drained, writing bool
+	inFlight                  []*slot
+
+	mu     sync.Mutex // a sink reports late rejections from its own goroutines
+	result taskResult
+	spool  spool
+	late   dirtyLines
+}
+
+// taskResult is the journal's record of a finished task.
+type taskResult struct {
+	Task    int                 `json:"task"`
+	Attempt string              `json:"attempt"`
+	Records report.Records      `json:"records"`
+	Bytes   int64               `json:"bytes"`
+	Lines   int64               `json:"lines,omitempty"`
+	Empty   []int               `json:"empty,omitempty"` // inputs that were null in every record
+	Groups  []report.DirtyGroup `json:"groups,omitempty"`
+	Receipt Receipt             `json:"receipt"`
+}
+
+func (x *execution) newAttempt(ctx context.Context, task *pending, stopAll context.CancelCauseFunc) *attempt {
+	a := &attempt{run: x, task: task, id: randomID(8), stopAll: stopAll, spool: spool{state: x.state}}
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
+	a.result = taskResult{Task: task.ID, Attempt: a.id}
+	for i := range x.plan.Columns {
+		a.result.Empty = append(a.result.Empty, i)
+	}
+	return a
+}
+
+// do runs a step unless the attempt has failed, and fails it if the step does.
+func (a *attempt) do(step func() error) {
+	if a.ctx.Err() != nil {
+		return
+	}
+	if err := guarded(step); err != nil {
+		a.cancel(err)
+	}
+}
+
+// cut fills a chunk from the source. Calls do not overlap.
+func (a *attempt) cut(s *slot) (err error) {
+	x := a.run
+	lap := x.clock.start()
+	if a.source == nil {
+		a.sink, err = x.writer.Open(a.ctx, x.record.Writer, Attempt{
+			Task: a.task.Task, ID: a.id, Dirty: a.rejectLate, Applied: func(n int64) { a.applied.Add(n) },
+		})
+		lap(inWriter)
+		if err != nil {
+			a.sink = nil
+			return fmt.Errorf("%s: %w", x.spec.Writer.Name, err)
+		}
+		if a.source, err = x.reader.Open(a.ctx, x.plan, a.task.Task); err != nil {
+			a.source = nil
+			return fmt.Errorf("%s: %w", x.spec.Reader.Name, err)
+		}
+	}
+	s.reset(x.throttle.chunkBytes())
+	err = a.source.Next(a.ctx, &s.Chunk)
+	lap(inReader)
+	a.result.Bytes += s.Bytes
+	a.result.Lines += s.Lines
+	x.meter.bytes.Add(s.Bytes)
+	return err
+}
+
+func (c *Chunk) reset(maxBytes int) {
+	c.Reset()
+	c.MaxBytes, c.Bytes, c.Lines = maxBytes, 0, 0
+}
+
+// prepare does all the work on a chunk that needs no order.
+func (a *attempt) prepare(s *slot) (err error) {
+	x := a.run
+	lap := x.clock.start()
+	s.dirty.reset()
+	if err := a.source.Decode(&s.Chunk); err != nil {
+		return err
+	}
+	lap(inReader)
+	if err := x.throttle.admit(a.ctx, &s.Chunk); err != nil {
+		return err
+	}
+	lap(throttled)
+	if len(s.Origins) == 0 {
+		return nil
+	}
+	if s.ends, err = x.pipeline.apply(&s.Batch, lap); err != nil {
+		return err
+	}
+	if s.Len() > 0 {
+		err = a.sink.Encode(&s.Chunk)
+	}
+	lap(inWriter)
+	s.dirty.addRejects(x.pipeline, &s.Batch, s.ends, 0)
+	return err
+}
+
+// write counts a chunk and hands it to the sink. Calls do not overlap, and go in the source's order.
+func (a *attempt) write(s *slot) error {
+	if len(s.Origins) == 0 {
+		return nil
+	}
+	x := a.run
+	a.result.Records.Read += int64(len(s.Origins))
+	a.result.Records.Filtered += int64(s.Filtered())
+	x.meter.records.Add(int64(len(s.Origins)))
+	a.result.Empty = slices.DeleteFunc(a.result.Empty, func(i int) bool {
+		return slices.Contains(s.AsRead()[i].Nulls, record.Present)
+	})
+	// A chunk that breaks the limit is not written.
+	if err := a.saveDirty(&s.dirty); err != nil || s.Len() == 0 {
+		return err
+	}
+	known := len(s.Rejects)
+	lap := x.clock.start()
+	err := a.sink.Write(a.ctx, &s.Chunk)
+	lap(inWriter)
+	if err != nil {
+		return err
+	}
+	s.dirty.reset()
+	s.dirty.addRejects(x.pipeline, &s.Batch, s.ends, known)
+	return a.saveDirty(&s.dirty)
+}
+
+func (a *attempt) saveDirty(lines *dirtyLines) error {
+	if lines.count == 0 {
+		return nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.saveDirtyLocked(lines)
+}
+
+func (a *attempt) saveDirtyLocked(lines *dirtyLines) error {
+	a.result.Records.Dirty += lines.count
+	a.result.Groups = mergeGroups(a.result.Groups, lines.groups, 0)
+	if err := a.spool.write(lines.text); err != nil {
+		return fmt.Errorf("saving dirty records: %w", err)
+	}
+	return a.run.countDirty(lines.count)
+}
+
+func (a *attempt) rejectLate(held Held, reject record.Reject) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.late.reset()
+	a.late.add(a.run.pipeline, held, reject, inWriter)
+	if err := a.saveDirtyLocked(&a.late); err != nil {
+		a.stopAll(err)
+	}
+}
+
+// end finishes the attempt, or gives it up if it has failed. No chunk is in flight.
+func (a *attempt) end() error {
+	defer a.cancel(nil)
+	if a.source != nil {
+		if err := guarded(a.source.Close); err != nil {
+			a.cancel(err)
+		}
+	}
+	finished := false
+	a.do(func() (err error) {
+		defer a.run.clock.start()(inWriter)
+		a.result.Receipt, err = a.sink.Finish(a.ctx)
+		finished = err == nil
+		return err
+	})
+	if !finished && a.sink != nil {
+		_ = guarded(func() error { a.sink.Abort(); return nil })
+	}
+	a.do(a.reconcile)
+	a.do(func() error { return a.run.finish(a) })
+	err := context.Cause(a.ctx)
+	if err != nil {
+		a.run.keepUnfinished(a)
+	}
+	return err
+}
+
+func (a *attempt) reconcile() error {
+	n := &a.result.Records
+	n.Written = a.result.Receipt.Records
+	var err error
+	if n.Read != n.Written+n.Filtered+n.Dirty {
+		err = fmt.Errorf("%s: the counts do not add up: read %d, but written %d, filtered %d and dirty %d",
+			a.task.Label, n.Read, n.Written, n.Filtered, n.Dirty)
+	}
+	return Refused(errors.Join(err, matchTotal(a.task.Label, "records", n.Read, a.task.Records)))
+}
+
+func matchTotal(what, unit string, read int64, total *int64) error {
+	if total == nil || read == *total {
+		return nil
+	}
+	return fmt.Errorf("%s: read %d %s where the source has %d", what, read, unit, *total)
+}
+
+// throttled is not a stage of a record, but the clock counts it like one.
+const throttled stage = "throttled"
+
+// clock sums the time that the workers spend in each stage.
+type clock struct{ reader, transformer, writer, throttled atomic.Int64 }
+
+// start returns a function that gives the time since its last call to a stage.
+func (c *clock) start() func(stage) {
+	last := time.Now()
+	return func(s stage) {
+		total := &c.throttled
+		switch s {
+		case inReader:
+			total = &c.reader
+		case inTransformer:
+			total = &c.transformer
+		case inWriter:
+			total = &c.writer
+		}
+		now := time.Now()
+		total.Add(int64(now.Sub(last)))
+		last = now
+	}
+}
+
+func (c *clock) seconds() report.Seconds {
+	in := func(total *atomic.Int64) float64 {
+		return time.Duration(total.Load()).Round(time.Millisecond).Seconds()
+	}
+	return report.Seconds{Reader: in(&c.reader), Transformer: in(&c.transformer), Writer: in(&c.writer), Throttled: in(&c.throttled)}
+}

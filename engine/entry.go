@@ -1,0 +1,234 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/engine/job"
+	"github.com/sluice/sluice/engine/retry"
+)
+
+// Options are a run's settings that do not come from a job file. The zero value is usable.
+type Options struct {
+	Channels int // overrides the jobs' own
+	JobID    string
+	Log      *slog.Logger
+	Stdout   io.Writer
+	StateDir string // default: sluice in the user's state folder
+	// DirtyFile is a path or URL for the dirty records of all the jobs.
+	DirtyFile string
+	// Replay is the path or URL of a dirty file, whose records are read in place of the input.
+	Replay string
+	// Fresh discards the work of an unfinished run instead of resuming it.
+	Fresh bool
+	// RunKey names the run, so that repeating it on unchanged input does nothing.
+	RunKey string
+	// OpenFolder reaches the folders that are given by URL.
+	OpenFolder func(url string, env *Env) (Folder, io.Closer, error)
+	// Progress is called a few times a second, from one goroutine.
+	Progress ProgressFunc
+}
+
+// entry is one element of a job's content, with its plugins made.
+type entry struct {
+	name         string
+	job          *job.Job
+	spec         job.Entry
+	env          *Env
+	throttle     *throttle
+	reader       Reader
+	transformers []Transformer
+	writer       Writer
+
+	faultsBefore []*job.Fault // found by the entries that ran earlier
+
+	plan     *Plan
+	pipeline *pipeline
+	binding  *Binding
+}
+
+// entries makes the plugins of all the jobs, or returns all their faults. It does no I/O.
+func (r Registry) entries(jobs []*job.Job, opts Options) ([]*entry, error) {
+	var entries []*entry
+	var faults []error
+	for _, j := range jobs {
+		env := newEnv(j, opts)
+		throttle := newThrottle(j.ByteRate, j.RecordRate)
+		for i, spec := range j.Entries {
+			e := &entry{name: filepath.Base(j.Name), job: j, spec: spec, env: env, throttle: throttle}
+			if len(j.Entries) > 1 {
+				e.name += fmt.Sprintf("#%d", i+1)
+			}
+			if slices.ContainsFunc(entries, func(other *entry) bool { return other.name == e.name }) {
+				e.name += fmt.Sprintf(" (%d)", len(entries)+1)
+			}
+			e.reader = build(r.Readers, "reader", spec.Reader, env)
+			for _, transformer := range spec.Transformers {
+				e.transformers = append(e.transformers, build(r.Transformers, "transformer", transformer, env))
+			}
+			e.writer = build(r.Writers, "writer", spec.Writer, env)
+			entries = append(entries, e)
+		}
+		for _, warning := range j.Warnings() {
+			env.Log.Warn(warning.Error())
+		}
+		for _, fault := range j.Faults() {
+			faults = append(faults, redact(j, fault))
+		}
+	}
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
+	}
+	return entries, refuseOverlaps(entries)
+}
+
+func newEnv(j *job.Job, opts Options) *Env {
+	log := slog.New(slog.DiscardHandler)
+	if opts.Log != nil {
+		log = slog.New(redactingHandler{opts.Log.Handler(), j})
+	}
+	env := &Env{
+		Log:           log,
+		Stdout:        opts.Stdout,
+		Channels:      runtime.GOMAXPROCS(0),
+		MaxRecordSize: j.MaxRecordSize,
+		AllowEmpty:    j.AllowEmpty,
+		Defaults:      j.Defaults,
+		Retry:         retry.Policy{Budget: j.RetryBudget, Log: log},
+	}
+	if opts.Channels > 0 {
+		env.Channels = opts.Channels
+	} else if j.Channels > 0 {
+		env.Channels = j.Channels
+	}
+	if env.Stdout == nil {
+		env.Stdout = io.Discard
+	}
+	return env
+}
+
+func build[T any](plugins []Plugin[T], role string, named job.Plugin, env *Env) (built T) {
+	if named.Name == "" {
+		return built
+	}
+	var names []string
+	for _, plugin := range plugins {
+		if slices.Contains(plugin.Names, named.Name) {
+			settings := plugin.Settings()
+			named.Params.Decode(settings)
+			return settings.New(named.Params, env)
+		}
+		names = append(names, plugin.Names...)
+	}
+	advice := fmt.Sprintf("the %ss are %s", role, strings.Join(names, ", "))
+	if nearest, ok := job.Nearest(named.Name, names); ok {
+		advice = fmt.Sprintf("did you mean %q?", nearest)
+	}
+	_ = named.Params.NameFault("there is no %s %q; %s", role, named.Name, advice)
+	return built
+}
+
+func refuseOverlaps(entries []*entry) error {
+	within := func(inner, outer string) bool {
+		return outer != "" && strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
+	}
+	var faults []error
+	for i, e := range entries {
+		for _, earlier := range entries[:i] {
+			if a, b := earlier.writer.Target(), e.writer.Target(); within(a, b) || within(b, a) {
+				faults = append(faults, e.spec.Writer.Params.Fault("",
+					"writes %s, and %s writes %s; give each entry its own target, or run them one at a time", b, earlier.name, a))
+			}
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// makePlan asks the reader for its plan, and settles the types that only data can tell.
+func (e *entry) makePlan(ctx context.Context, noWait bool) error {
+	e.faultsBefore = e.job.Faults()
+	writer, takesDocuments := e.writer.(DocumentWriter)
+	wants := Wants{NoWait: noWait, Documents: takesDocuments && len(e.transformers) == 0 && writer.TakesDocuments()}
+	plan, err := e.reader.Plan(ctx, wants)
+	if err != nil {
+		return e.withFaults(err)
+	}
+	for i := range plan.Tasks {
+		plan.Tasks[i].ID = i
+	}
+	e.plan = plan
+	return e.settleTimes(ctx)
+}
+
+// bind settles one schema from the plan's columns to the writer's.
+func (e *entry) bind(ctx context.Context, offer Offer) (err error) {
+	if e.pipeline, err = newPipeline(e); err != nil {
+		return e.withFaults(err)
+	}
+	offer.Schema, offer.Plan = e.pipeline.schema, e.plan
+	if e.binding, err = e.writer.Bind(ctx, offer); err != nil {
+		return e.withFaults(err)
+	}
+	return e.withFaults(e.pipeline.connect(e))
+}
+
+// withFaults widens a job fault to all that the same step found.
+func (e *entry) withFaults(err error) error {
+	if !errors.As(err, new(*job.Fault)) {
+		return err
+	}
+	all := []error{err}
+	for _, fault := range e.job.Faults() {
+		if !slices.Contains(e.faultsBefore, fault) && !strings.Contains(err.Error(), fault.Error()) {
+			all = append(all, fault)
+		}
+	}
+	return errors.Join(all...)
+}
+
+// release frees what a plan holds open on a server, which would in time expire by itself.
+func (e *entry) release(ctx context.Context, plan *Plan) {
+	if reader, ok := e.reader.(Snapshotter); ok && plan != nil && !plan.released {
+		plan.released = true
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		if err := reader.Release(ctx, plan); err != nil {
+			e.env.Log.Warn("could not release the input's snapshot", "error", err)
+		}
+	}
+}
+
+func (e *entry) close() {
+	if err := errors.Join(e.reader.Close(), e.writer.Close()); err != nil {
+		e.env.Log.Debug("closing connections", "error", err)
+	}
+}
+
+// redactingHandler is the last guard against a secret in a log line.
+type redactingHandler struct {
+	slog.Handler
+	job *job.Job
+}
+
+func (h redactingHandler) Handle(ctx context.Context, r slog.Record) error {
+	clean := slog.NewRecord(r.Time, r.Level, h.job.Redact(r.Message), r.PC)
+	r.Attrs(func(a slog.Attr) bool {
+		if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+			a = slog.String(a.Key, h.job.Redact(a.Value.String()))
+		}
+		clean.AddAttrs(a)
+		return true
+	})
+	return h.Handler.Handle(ctx, clean)
+}
+
+func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return redactingHandler{h.Handler.WithAttrs(attrs), h.job}
+}

@@ -1,0 +1,248 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// cleanupTimeout bounds the tidying after a failure, which may be an outage that is still on.
+const cleanupTimeout = 20 * time.Second
+
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+}
+
+// run takes a bound entry to its end: it resumes or begins a run, does its tasks and commits.
+func (x *execution) run(ctx context.Context) (err error) {
+	key := digest(x.spec.Fingerprint(), x.writer.Target(), x.opts.Replay)
+	if x.binding.Once {
+		key = digest(key, randomID(16)) // nothing to resume, so no reason to keep other runs out
+	}
+	if err := x.openJournal(ctx, key); err != nil {
+		return err
+	}
+	lease, err := Acquire(ctx, x.journal, "run", false)
+	if errors.Is(err, ErrHeld) {
+		return fmt.Errorf("this job is already running, so wait for it or stop it: %w", err)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() {
+		lease.Release()
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		_ = x.journal.Remove(ctx, "") // an empty folder does no harm
+	}()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(lease.lost, func() { cancel(context.Cause(lease.lost)) })()
+
+	if done, err := x.start(ctx, key); done || err != nil {
+		return err
+	}
+	if !x.record.Committing {
+		err = x.runTasks(ctx, x.remainingTasks())
+	}
+	if err == nil {
+		err = x.commit(ctx, lease.Check)
+	}
+	if err != nil {
+		x.stop(ctx, err, lease.Check)
+	}
+	return err
+}
+
+func (x *execution) openJournal(ctx context.Context, key string) (err error) {
+	x.journal.Folder = LocalFolder(x.state.path(journalDir, key))
+	if keeper, ok := x.writer.(Keeper); ok {
+		x.journal.Folder, err = keeper.Journal(ctx, key)
+	}
+	return err
+}
+
+// start deals with what an earlier run left, and adopts either that run or a new one. It reports
+// whether there is nothing to do, as the run key says.
+func (x *execution) start(ctx context.Context, key string) (done bool, err error) {
+	input, err := inputDigest(x.plan, x.readsSnapshot())
+	if err != nil {
+		return false, err
+	}
+	earlier, err := x.journal.run(ctx)
+	if err != nil {
+		return false, err
+	}
+	if earlier != nil {
+		if resumed, err := x.resume(ctx, earlier, input); resumed || err != nil {
+			return false, err
+		}
+	}
+	if done, err := x.alreadyCommitted(ctx, input); done || err != nil {
+		return done, err
+	}
+	return false, x.begin(ctx, Run{ID: newRunID(), Key: key}, input)
+}
+
+func (x *execution) begin(ctx context.Context, run Run, input string) (err error) {
+	record := &runRecord{Version: journalVersion, ID: run.ID, Input: input, Plan: x.plan}
+	if record.Writer, err = x.writer.Begin(ctx, run); err != nil {
+		return err
+	}
+	if err := x.journal.put(ctx, runFile, record); err != nil {
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		return errors.Join(err, x.writer.Abort(ctx, record.Writer))
+	}
+	x.adopt(record, make([]*taskResult, len(x.plan.Tasks)))
+	return nil
+}
+
+// resume adopts an earlier run if its work still holds, and otherwise brings it to an end.
+func (x *execution) resume(ctx context.Context, earlier *runRecord, input string) (bool, error) {
+	results, err := x.journal.results(ctx, earlier)
+	if err != nil {
+		return false, err
+	}
+	receipts := receiptsOf(results)
+	obstacle := ""
+	switch {
+	case x.opts.Fresh:
+		obstacle = "a fresh run was asked for"
+	case earlier.Input != input:
+		obstacle = "the input has changed"
+	case !earlier.Committing:
+		if obstacle, err = x.obstacleToResuming(ctx, earlier, receipts); err != nil {
+			return false, err
+		}
+	}
+	if obstacle == "" {
+		x.env.Log.Info("resuming an unfinished run", "run", earlier.ID, "finishedTasks", len(receipts), "tasks", len(results))
+		x.release(ctx, x.plan)
+		x.adopt(earlier, results)
+		return true, nil
+	}
+
+	x.env.Log.Info("not resuming an unfinished run: "+obstacle, "run", earlier.ID)
+	abort := !earlier.Committing
+	if earlier.Committing {
+		_, err = x.writer.Commit(ctx, earlier.Writer, receipts)
+		abort = hopeless(err)
+	}
+	if abort {
+		err = x.writer.Abort(ctx, earlier.Writer)
+	}
+	if err != nil {
+		return false, fmt.Errorf("ending the unfinished run %s: %w", earlier.ID, err)
+	}
+	x.release(ctx, earlier.Plan)
+	return false, x.journal.clear(ctx)
+}
+
+func (x *execution) obstacleToResuming(ctx context.Context, earlier *runRecord, receipts []Receipt) (string, error) {
+	writer, ok := x.writer.(Resumer)
+	if !ok || len(receipts) == 0 {
+		return "it has no finished task to keep", nil
+	}
+	if reader, ok := x.reader.(Snapshotter); ok && !reader.Alive(ctx, earlier.Plan) {
+		return "its snapshot of the input is gone", nil
+	}
+	if intact, err := writer.Resume(ctx, earlier.Writer, receipts); !intact {
+		return "the target has changed", err
+	}
+	return "", nil
+}
+
+func (x *execution) alreadyCommitted(ctx context.Context, input string) (bool, error) {
+	if x.opts.RunKey == "" || x.opts.Fresh {
+		return false, nil
+	}
+	var done runKeyRecord
+	if found, err := x.journal.get(ctx, runKeyName(x.opts.RunKey), &done); !found || done.Input != input {
+		return false, err
+	}
+	x.outcome = Outcome{Outputs: done.Outputs, Notes: []string{fmt.Sprintf(
+		"Nothing to do: run %s committed this input under the same run key at %s.", done.RunID, done.At.Format(time.RFC3339))}}
+	return true, nil
+}
+
+// commit checks the totals and publishes. stillOurs fails if another run has taken over.
+func (x *execution) commit(ctx context.Context, stillOurs func(context.Context) error) (err error) {
+	if !x.record.Committing {
+		if err := x.check(); err != nil {
+			return err
+		}
+	}
+	if err := x.saveDirty(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(context.Cause(ctx), stillOurs(ctx)); err != nil {
+		return err
+	}
+	// Finishing is now the quickest way to a clean state, so a signal does not interrupt it.
+	ctx = context.WithoutCancel(ctx)
+	if !x.record.Committing {
+		x.record.Committing, x.record.Results = true, x.results
+		if err := x.journal.put(ctx, runFile, x.record); err != nil {
+			return err
+		}
+	}
+	defer x.clock.start()(inWriter)
+	if x.outcome, err = x.writer.Commit(ctx, x.record.Writer, receiptsOf(x.results)); err != nil {
+		return err
+	}
+	if x.opts.RunKey != "" {
+		done := runKeyRecord{journalVersion, x.record.ID, x.record.Input, time.Now().UTC(), x.outcome.Outputs}
+		if err := errors.Join(x.journal.expireRunKeys(ctx), x.journal.put(ctx, runKeyName(x.opts.RunKey), done)); err != nil {
+			return err
+		}
+	}
+	x.release(ctx, x.plan)
+	return x.journal.clear(ctx)
+}
+
+// stop tidies up after a failure: it saves the dirty records, and keeps or drops the work done.
+func (x *execution) stop(ctx context.Context, cause error, stillOurs func(context.Context) error) {
+	saving := context.WithoutCancel(ctx)
+	if !hopeless(cause) {
+		var cancel context.CancelFunc
+		saving, cancel = cleanupContext(ctx)
+		defer cancel()
+	}
+	err := x.saveDirty(saving)
+	for _, a := range x.unfinished {
+		a.spool.discard()
+	}
+
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	if stillOurs(ctx) != nil {
+		return
+	}
+	writer, resumable := x.writer.(Resumer)
+	switch finished := len(receiptsOf(x.results)); {
+	case x.record.Committing && !hopeless(cause):
+		x.outcome.Notes = append(x.outcome.Notes, "The commit is unfinished. Run the same command again to finish it.")
+	case resumable && finished > 0 && x.keepEach && !hopeless(cause) && !x.readsSnapshot():
+		x.outcome.Notes = append(x.outcome.Notes, fmt.Sprintf(
+			"%d of %d tasks are finished. Run the same command again to do the rest.", finished, len(x.results)))
+		err = errors.Join(err, writer.Suspend(ctx, x.record.Writer))
+	default:
+		aborted := x.writer.Abort(ctx, x.record.Writer)
+		if aborted == nil {
+			aborted = x.journal.clear(ctx)
+		}
+		err = errors.Join(err, aborted)
+	}
+	if err != nil {
+		x.env.Log.Warn("could not tidy up; the next run will", "error", err)
+	}
+}
+
+// readsSnapshot reports whether the plan dies with the run, which releases what it holds on every
+// orderly exit. Only a killed run can leave a snapshot to resume.
+func (x *execution) readsSnapshot() bool {
+	_, ok := x.reader.(Snapshotter)
+	return ok
+}
