@@ -38,7 +38,7 @@ func (c *client) explain(err error) error {
 		return err
 	}
 	err = bare(err)
-	if remote, ok := errors.AsType[hdfs.Error](err); ok {
+	if remote := hdfs.Error(nil); errors.As(err, &remote) {
 		return explainException(remote)
 	}
 	c.mu.Lock()
