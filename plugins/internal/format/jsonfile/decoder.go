@@ -80,14 +80,18 @@ func (d *decoder) Open(ctx context.Context, layout format.Layout, part format.Pa
 
 func (d *decoder) open(ctx context.Context, part format.Part, fill *filler) (_ *source, err error) {
 	s := &source{decoder: d, ctx: ctx, part: part, filler: fill}
+	told := unknownShape
 	switch single := d.settings.SingleLine; {
 	case part.End > 0 || single != nil && *single:
-		s.framer.shape = onePerLine
+		told = onePerLine
 	case single != nil:
-		s.framer.shape = stream
+		told = stream
 	}
 	framed := syntax
-	framed.NewFramer = func() lines.Framer { return &s.framer }
+	framed.NewFramer = func() lines.Framer {
+		s.framer = framer{shape: told}
+		return &s.framer
+	}
 	s.reader, err = d.files.With(framed).Open(ctx, part)
 	return s, err
 }

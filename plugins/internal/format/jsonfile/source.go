@@ -3,6 +3,7 @@ package jsonfile
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -10,6 +11,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/engine/record/jsonscan"
+	"github.com/sluice/sluice/plugins/internal/codec"
 	"github.com/sluice/sluice/plugins/internal/document"
 	"github.com/sluice/sluice/plugins/internal/format"
 	"github.com/sluice/sluice/plugins/internal/format/lines"
@@ -39,6 +41,9 @@ func (s *source) Next(ctx context.Context, c *engine.Chunk) error {
 		c.MaxBytes = s.filler.ChunkBytes
 	}
 	err := s.reader.Next(ctx, c, &state.piece)
+	for errors.Is(err, codec.ErrNextEntry) {
+		err = s.reader.Next(ctx, c, &state.piece)
+	}
 	c.MaxBytes = asked
 	spare := state.found.documents[:0]
 	state.found, s.framer.documents = s.framer, spare

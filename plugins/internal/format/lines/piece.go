@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/plugins/internal/charset"
+	"github.com/sluice/sluice/plugins/internal/codec"
 )
 
 // BadEncoding is the cause of a record with bytes that do not decode or characters that do not encode.
@@ -119,23 +120,24 @@ type decoding struct {
 	in      io.Reader
 	encoded []byte
 	decoded []byte
-	at      int // in decoded
-	ended   bool
+	at      int   // in decoded
+	end     error // io.EOF or codec.ErrNextEntry, once in has returned it
 }
 
 func (d *decoding) Read(p []byte) (int, error) {
 	for d.at == len(d.decoded) {
-		if d.ended {
-			return 0, io.EOF
+		if d.end == nil {
+			d.encoded = slices.Grow(d.encoded, 64<<10)
+			n, err := d.in.Read(d.encoded[len(d.encoded):cap(d.encoded)])
+			if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, codec.ErrNextEntry) {
+				return 0, err
+			}
+			d.encoded, d.end = d.encoded[:len(d.encoded)+n], err
+		} else if len(d.encoded) == 0 {
+			return 0, d.end
 		}
-		d.encoded = slices.Grow(d.encoded, 64<<10)
-		n, err := d.in.Read(d.encoded[len(d.encoded):cap(d.encoded)])
-		if d.ended = errors.Is(err, io.EOF); err != nil && !d.ended {
-			return 0, err
-		}
-		d.encoded = d.encoded[:len(d.encoded)+n]
 		var used int
-		d.decoded, used = d.charset.Decode(d.decoded[:0], d.encoded, d.ended)
+		d.decoded, used = d.charset.Decode(d.decoded[:0], d.encoded, d.end != nil)
 		d.encoded, d.at = append(d.encoded[:0], d.encoded[used:]...), 0
 	}
 	n := copy(p, d.decoded[d.at:])

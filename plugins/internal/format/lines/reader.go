@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/plugins/internal/charset"
@@ -45,6 +46,10 @@ type Reader struct {
 	spare  []byte // the buffer that ahead lies in
 	ended  bool   // in has no more
 	chunk  int
+
+	whole   *codec.Reader // nil for a range that starts inside the file
+	another bool          // another entry of a zip file follows the end of in
+	unended bool          // the last line passed has no ending
 }
 
 // Open reads a part. The zero Start and End are the whole file.
@@ -92,6 +97,7 @@ func (f *Files) openStart(ctx context.Context, file filestore.Info, end int64) (
 		return nil, err
 	}
 	r := f.newReader(file, in, 0, end)
+	r.whole = in
 	if in.Codec() != codec.None {
 		r.stored = in.Stored
 	} else if end < file.Size {
@@ -110,11 +116,11 @@ func (r *Reader) passPreamble(in *codec.Reader) error {
 	}
 	var mark int
 	r.charset, mark = r.charset.ByBOM(head)
-	r.ahead, r.offset, r.encoded = head[mark:], int64(mark), !r.charset.IsUTF8()
+	r.ahead, r.offset, r.encoded = head[mark:], r.offset+int64(mark), !r.charset.IsUTF8()
 	syntax := r.files.syntax
 	if !r.charset.Keeps(syntax.Ending.Marks() + syntax.Marks) {
-		r.in = &decoding{charset: r.charset, in: r.in, encoded: r.ahead}
-		r.ahead, r.encoded, r.ended, r.stored = nil, false, false, in.Stored
+		r.in = &decoding{charset: r.charset, in: r.in, encoded: r.ahead, end: r.endOfInput()}
+		r.ahead, r.encoded, r.ended, r.another, r.stored = nil, false, false, false, in.Stored
 	}
 	for range syntax.SkipLines {
 		if _, err := r.take(nil); errors.Is(err, io.EOF) {
@@ -126,11 +132,24 @@ func (r *Reader) passPreamble(in *codec.Reader) error {
 	return nil
 }
 
+// endOfInput is the error that in has ended with, if it has.
+func (r *Reader) endOfInput() error {
+	switch {
+	case r.another:
+		return codec.ErrNextEntry
+	case r.ended:
+		return io.EOF
+	}
+	return nil
+}
+
 // Close frees the file.
 func (r *Reader) Close() error { return r.closer.Close() }
 
 // Next reads whole records into the chunk's Raw, and notes in piece where they stood. It sets the
 // chunk's Source, Bytes and Lines, and returns io.EOF after the last chunk. A chunk may hold no record.
+// Between the entries of a zip file it returns codec.ErrNextEntry, and then stands at the top of
+// the next as if just opened, with a new Framer. Offsets and line numbers run on.
 func (r *Reader) Next(ctx context.Context, c *engine.Chunk, piece *Piece) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
@@ -145,10 +164,13 @@ func (r *Reader) Next(ctx context.Context, c *engine.Chunk, piece *Piece) error 
 		return r.explain(ctx, c.Raw, err)
 	}
 	done := min(r.offset-r.start, r.size)
-	if r.ended && len(r.ahead) == 0 {
+	if r.ended && len(r.ahead) == 0 && !r.another {
 		done = r.size
 	} else if r.stored != nil {
 		done = min(r.stored(), r.size)
+	}
+	if len(c.Raw) == 0 && r.another {
+		return r.startEntry()
 	}
 	if len(c.Raw) == 0 && done == r.told && r.lines == r.listed {
 		return io.EOF
@@ -161,6 +183,18 @@ func (r *Reader) Next(ctx context.Context, c *engine.Chunk, piece *Piece) error 
 	}
 	r.chunk = min(max(len(c.Raw)/(piece.lines+1)*chunkLines, smallestChunk), largestChunk)
 	return nil
+}
+
+func (r *Reader) startEntry() error {
+	if r.unended {
+		r.lines++
+	}
+	r.in, r.charset, r.framer = r.whole, r.files.charset, r.files.framer()
+	r.ended, r.another, r.unended = false, false, false
+	if err := r.passPreamble(r.whole); err != nil {
+		return err
+	}
+	return codec.ErrNextEntry
 }
 
 var errTooLong = errors.New("record too long")
@@ -201,7 +235,8 @@ func (r *Reader) fill(text []byte, size int) ([]byte, error) {
 		}
 		n, err := r.in.Read(text[len(text):min(size, cap(text))])
 		text = text[:len(text)+n]
-		if r.ended = errors.Is(err, io.EOF); err != nil && !r.ended {
+		r.another = errors.Is(err, codec.ErrNextEntry)
+		if r.ended = r.another || errors.Is(err, io.EOF); err != nil && !r.ended {
 			return text, err
 		}
 	}
@@ -220,6 +255,9 @@ func (r *Reader) putBack(text []byte) {
 
 func (r *Reader) pass(text []byte) {
 	r.offset += int64(len(text))
+	if r.another && len(text) > 0 {
+		r.unended = !strings.Contains(r.files.syntax.Ending.Marks(), string(text[len(text)-1:]))
+	}
 	r.lines += int64(r.files.syntax.Ending.Count(text))
 }
 
