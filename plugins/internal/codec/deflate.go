@@ -16,18 +16,42 @@ import (
 	"github.com/klauspost/compress/zlib"
 )
 
-const deflateLevel = 2
-
 // lastDeflateBlock is an empty block marked as the last.
 const lastDeflateBlock = "\x03\x00"
 
-var deflaters = sync.Pool{New: func() any {
-	w, _ := flate.NewWriter(nil, deflateLevel) // only a wrong level fails
-	return w
-}}
+// On data that is mostly numbers and ids, level 1 packs as well as any and is twice as fast. On
+// repetitive text it leaves a fifth more than level 6, which is no slower there than 1 is on numbers.
+var quickDeflaters, thoroughDeflaters = deflatersAt(1), deflatersAt(6)
 
-// compressDeflate flushes rather than closes, so the piece ends on a byte and the stream stays open.
+const (
+	deflateProbe    = 16 << 10
+	repetitiveRatio = 3
+)
+
+func deflatersAt(level int) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		w, _ := flate.NewWriter(nil, level) // only a wrong level fails
+		return w
+	}}
+}
+
 func compressDeflate(dst, plain []byte) ([]byte, error) {
+	probe := plain[:min(len(plain), deflateProbe)]
+	out, err := deflate(quickDeflaters, dst, probe)
+	if err != nil {
+		return out, err
+	}
+	if (len(out)-len(dst))*repetitiveRatio < len(probe) {
+		return deflate(thoroughDeflaters, out[:len(dst)], plain)
+	}
+	return deflate(quickDeflaters, out, plain[len(probe):])
+}
+
+// deflate flushes rather than closes, so the piece ends on a byte and the stream stays open.
+func deflate(deflaters *sync.Pool, dst, plain []byte) ([]byte, error) {
+	if len(plain) == 0 {
+		return dst, nil
+	}
 	w := deflaters.Get().(*flate.Writer)
 	defer deflaters.Put(w)
 	out := bytes.NewBuffer(dst)

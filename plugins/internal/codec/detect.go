@@ -44,6 +44,8 @@ func Detect(head []byte, fileName string, declared *Codec) (*Codec, error) {
 		return snappyCodec, nil
 	case named == deflateCodec && isZlibHeader(head) && (len(head) <= 2 || !isText(head) || !isUTF8Cut(head) && isCutOff(inflate(head))):
 		return deflateCodec, nil
+	case named == lz4Codec && lz4FrameCodec.isCutInMagic(head):
+		return lz4FrameCodec, nil
 	case named.isCutInMagic(head):
 		return named, nil
 	case isText(head):
