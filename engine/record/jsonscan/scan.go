@@ -3,8 +3,10 @@
 package jsonscan
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 )
 
 // MaxDepth is how many objects and arrays may be open at once.
@@ -182,6 +184,12 @@ func skipArray(data []byte, at, depth int) (int, error) {
 }
 
 func skipNumber(data []byte, at int) (int, error) {
+	// Most numbers are a few digits and a comma or bracket.
+	if at+8 <= len(data) && data[at] > '0' {
+		if n := leadingDigits(data[at : at+8]); n < 8 && data[at+n] != '.' && data[at+n]|0x20 != 'e' {
+			return at + n, nil
+		}
+	}
 	if peek(data, at) == '-' {
 		at++
 	}
@@ -209,7 +217,19 @@ func skipNumber(data []byte, at int) (int, error) {
 	return end, nil
 }
 
+// leadingDigits counts the digits that eight bytes start with.
+func leadingDigits(eight []byte) int {
+	word := binary.LittleEndian.Uint64(eight) ^ ones*'0'
+	return bits.TrailingZeros64((word+ones*(0x80-10)|word)&highs) >> 3
+}
+
 func skipDigits(data []byte, at int) int {
+	for at+8 <= len(data) {
+		n := leadingDigits(data[at : at+8])
+		if at += n; n < 8 {
+			return at
+		}
+	}
 	for uint(at) < uint(len(data)) && data[at]-'0' <= 9 {
 		at++
 	}

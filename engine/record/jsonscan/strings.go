@@ -55,6 +55,13 @@ func skipString(data []byte, at int) (end int, escaped bool, err error) {
 
 func skipRunes(data []byte, at int) (int, error) {
 	for at < len(data) && data[at] >= utf8.RuneSelf {
+		// Three bytes after a lead of E1 to EC need no further check, and that is most of CJK.
+		if at+4 <= len(data) {
+			if word := binary.LittleEndian.Uint32(data[at : at+4]); word&0xc0c000 == 0x808000 && byte(word)-0xe1 <= 0xec-0xe1 {
+				at += 3
+				continue
+			}
+		}
 		_, size := utf8.DecodeRune(data[at:])
 		if size == 1 {
 			if !utf8.FullRune(data[at:]) {

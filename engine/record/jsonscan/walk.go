@@ -10,15 +10,14 @@ type cursor struct {
 	err   error
 }
 
-func open(data []byte, at, depth int, bracket byte, wanted string) cursor {
+func (c *cursor) open(data []byte, at, depth int, bracket byte, wanted string) {
 	at = SkipSpace(data, at)
-	c := cursor{data: data, at: at + 1, depth: depth}
+	c.data, c.at, c.depth = data, at+1, depth
 	if peek(data, at) != bracket {
 		c.fail(unexpected(data, at, wanted))
 	} else if depth > MaxDepth {
 		c.fail(tooDeep(at))
 	}
-	return c
 }
 
 func (c *cursor) fail(err error) bool {
@@ -109,12 +108,16 @@ func (v Value) Peek() byte { return peek(v.data, v.start) }
 func (v Value) Skip() (end int, err error) { return skip(v.data, v.start, v.depth) }
 
 // Object starts on the value's members.
-func (v Value) Object() Members {
-	return Members{cursor: open(v.data, v.start, v.depth+1, '{', "an object")}
+func (v Value) Object() (m Members) {
+	m.open(v.data, v.start, v.depth+1, '{', "an object")
+	return m
 }
 
 // Array starts on the value's items.
-func (v Value) Array() Items { return Items{open(v.data, v.start, v.depth+1, '[', "an array")} }
+func (v Value) Array() (it Items) {
+	it.open(v.data, v.start, v.depth+1, '[', "an array")
+	return it
+}
 
 // Members walks the members of an object in order.
 type Members struct {
@@ -124,9 +127,7 @@ type Members struct {
 }
 
 // Object starts on the object at data[at], after any space.
-func Object(data []byte, at int) Members {
-	return Members{cursor: open(data, at, 1, '{', "an object")}
-}
+func Object(data []byte, at int) Members { return Value{data: data, start: at}.Object() }
 
 // Next moves to the next member, validating whatever it passes.
 func (m *Members) Next() bool {
@@ -171,6 +172,29 @@ func (m *Members) NextIf(lead []byte) bool {
 	return true
 }
 
+// ValueIf is NextIf and Value in one call. If it is not ok, either nothing changed or the walk has failed.
+func (m *Members) ValueIf(lead []byte) (start, end int, ok bool) {
+	data := m.data
+	start = m.at + len(lead)
+	if m.done || start >= len(data) || len(lead) == 0 || string(data[m.at:start]) != string(lead) {
+		return 0, 0, false
+	}
+	var err error
+	switch c := data[start]; {
+	case c == '"':
+		end, _, err = skipString(data, start+1)
+	case c-'0' <= 9:
+		end, err = skipNumber(data, start)
+	default:
+		start = SkipSpace(data, start)
+		end, err = skip(data, start, m.depth)
+	}
+	if m.start, m.at = start, end; err != nil {
+		return 0, 0, m.fail(err)
+	}
+	return start, end, true
+}
+
 // Key is the current key, unescaped. It is good until the next call of Next.
 func (m *Members) Key() []byte {
 	if len(m.escapedKey) > 0 {
@@ -191,9 +215,7 @@ func (m *Members) Finish() (end int, err error) {
 type Items struct{ cursor }
 
 // Array starts on the array at data[at], after any space.
-func Array(data []byte, at int) Items {
-	return Items{open(data, at, 1, '[', "an array")}
-}
+func Array(data []byte, at int) Items { return Value{data: data, start: at}.Array() }
 
 // Next moves to the next item, validating whatever it passes.
 func (it *Items) Next() bool {

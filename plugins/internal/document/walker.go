@@ -73,6 +73,8 @@ func (w *walker) document(start int) (err error) {
 	}
 	var end int
 	switch first := w.data[start]; {
+	case first == '{' && w.root.isLeaf() && !w.opts.Closed:
+		end, err = jsonscan.Skip(w.data, start)
 	case first == '{':
 		members := jsonscan.Object(w.data, start)
 		end, err = w.object(w.root, &members)
@@ -98,6 +100,14 @@ func (w *walker) object(n *node, members *jsonscan.Members) (end int, err error)
 	last := &w.shapes[n.id].first
 	for {
 		m := last.next
+		// The usual case: the key is the one that came next last time, and is simply a column.
+		if m != nil && m.column >= 0 && m.seenIn != stamp {
+			if start, end, ok := members.ValueIf(last.nextLead); ok {
+				m.seenIn, last = stamp, m
+				w.put(m.column, start, end)
+				continue
+			}
+		}
 		if !members.NextIf(last.nextLead) {
 			from := members.End()
 			if !members.Next() {
@@ -256,8 +266,9 @@ func (w *walker) put(column, start, end int) {
 		return
 	}
 	c.Spans[w.row] = record.Span{Start: uint32(start), End: uint32(end)}
-	c.Nulls[w.row] = record.Present
+	presence := record.Present
 	if w.data[start] == 'n' {
-		c.Nulls[w.row] = record.Null
+		presence = record.Null
 	}
+	c.Nulls[w.row] = presence
 }

@@ -87,29 +87,20 @@ func (d *decoder) addToSample(ctx context.Context, file filestore.Info, s *sampl
 		if err := engine.State[chunkState](&c.ReaderState).findRecords(&c.Batch); err != nil {
 			return err
 		}
-		for _, r := range c.Rejects {
-			s.noteInvalid(c.Source, c.Origins[r.Origin], r)
-		}
-		for row, origin := range c.Origins {
+		for _, origin := range c.Origins {
 			text := c.Text(origin.Record)
 			if full() {
 				break
 			}
 			s.bytes += len(text)
-			if err := jsonscan.Check(text); err != nil {
-				s.noteInvalid(c.Source, origin, document.Malformed(err, 0))
-			} else if !c.Dropped(row) {
+			if err := jsonscan.Check(text); err == nil {
 				s.documents = append(s.documents, text)
+			} else if s.invalid == nil {
+				s.invalid = fmt.Errorf("%s, line %d: %s", c.Source, origin.Line, document.Malformed(err, 0).Message)
 			}
 		}
 	}
 	return nil
-}
-
-func (s *sample) noteInvalid(url string, origin record.Origin, r record.Reject) {
-	if s.invalid == nil {
-		s.invalid = fmt.Errorf("%s, line %d: %s", url, origin.Line, r.Message)
-	}
 }
 
 func (d *decoder) inferColumns(s *sample) (columns []engine.Input, paths []document.Path, err error) {

@@ -56,6 +56,7 @@ func (s *source) Decode(c *engine.Chunk) error {
 		return err
 	}
 	s.filler.fill(b)
+	state.piece.ExplainUndecoded(b)
 	if state.found.shape == onePerLine && s.settings.SingleLine == nil {
 		return s.checkShape(b)
 	}
@@ -79,7 +80,7 @@ func (state *chunkState) findRecords(b *record.Batch) error {
 	} else {
 		findLines(b)
 	}
-	state.piece.Locate(b)
+	state.piece.Place(b)
 	return nil
 }
 

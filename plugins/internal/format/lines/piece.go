@@ -2,7 +2,6 @@ package lines
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -37,6 +36,15 @@ func (p *Piece) Transcode(b *record.Batch) {
 // Locate gives each Origin its Line and Offset, from its Record. It rejects the records that did
 // not decode, and points their Record at the original bytes, which it may add to the end of Raw.
 func (p *Piece) Locate(b *record.Batch) {
+	p.Place(b)
+	if !utf8.Valid(b.Raw) {
+		rejectUndecoded(b, p.charset)
+	}
+}
+
+// Place is Locate without the check of the bytes, for a format whose parser checks them. Such a
+// format calls ExplainUndecoded afterwards.
+func (p *Piece) Place(b *record.Batch) {
 	p.number(b)
 	if p.encoded {
 		p.placeInOriginal(b)
@@ -45,8 +53,15 @@ func (p *Piece) Locate(b *record.Batch) {
 			b.Origins[i].Offset = p.offset + int64(b.Origins[i].Record.Start)
 		}
 	}
-	if !utf8.Valid(b.Raw) {
-		rejectUndecoded(b, p.charset)
+}
+
+// ExplainUndecoded does for the records that a parser rejected what Locate would have.
+func (p *Piece) ExplainUndecoded(b *record.Batch) {
+	for i, reject := range b.Rejects {
+		if span := &b.Origins[reject.Origin].Record; !utf8.Valid(b.Text(*span)) {
+			b.Rejects[i] = undecoded(b, span, p.charset)
+			b.Rejects[i].Origin = reject.Origin
+		}
 	}
 }
 
@@ -100,17 +115,22 @@ func (p *Piece) placeInOriginal(b *record.Batch) {
 func RejectUndecoded(b *record.Batch) { rejectUndecoded(b, charset.UTF8) }
 
 func rejectUndecoded(b *record.Batch, from *charset.Charset) {
-	message := fmt.Sprintf("the record has bytes that are not %s: set encoding to the one that the file was saved in", from.Name)
 	for row := range b.Origins {
-		span := &b.Origins[row].Record
-		if utf8.Valid(b.Text(*span)) {
-			continue
+		if span := &b.Origins[row].Record; !utf8.Valid(b.Text(*span)) {
+			b.Reject(row, undecoded(b, span, from))
 		}
-		b.Reject(row, record.Reject{Cause: BadEncoding, Message: message})
-		if start := len(b.Raw); !from.IsUTF8() {
-			b.Raw = from.Restore(b.Raw, b.Text(*span))
-			*span = record.Span{Start: uint32(start), End: uint32(len(b.Raw))}
-		}
+	}
+}
+
+// undecoded points span at the record's original bytes, and returns why it is dirty.
+func undecoded(b *record.Batch, span *record.Span, from *charset.Charset) record.Reject {
+	if start := len(b.Raw); !from.IsUTF8() {
+		b.Raw = from.Restore(b.Raw, b.Text(*span))
+		*span = record.Span{Start: uint32(start), End: uint32(len(b.Raw))}
+	}
+	return record.Reject{
+		Cause:   BadEncoding,
+		Message: "the record has bytes that are not " + from.Name + ": set encoding to the one that the file was saved in",
 	}
 }
 
