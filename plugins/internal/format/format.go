@@ -36,6 +36,8 @@ type Selector struct {
 	Index *int   `json:"index,omitempty"` // wins over Name
 	Name  string `json:"name,omitempty"`  // a header, a Parquet field or a JSON path
 	Key   string `json:"-"`               // its place among the plugin's settings, such as "column[2]"
+	// Type is what the job declared, if anything. Text needs it to read binary and nested values.
+	Type record.Type `json:"type,omitzero"`
 }
 
 // Layout is what Describe settled. It is plain data.
@@ -62,6 +64,12 @@ type Part struct {
 // LineCounter is a Decoder whose parts may continue one another. See engine.LineCounter.
 type LineCounter interface {
 	CountLines(ctx context.Context, layout Layout, part Part) (int64, error)
+}
+
+// Prober is a Decoder that may read far past a cut to place it, so that few cuts are better.
+type Prober interface {
+	// Lookahead is about how many bytes each cut costs.
+	Lookahead(layout Layout) int64
 }
 
 // Replayer is a Decoder that can parse the text of a dirty record again. See engine.Replayer.

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"unicode/utf8"
+
+	"github.com/segmentio/asm/utf8"
 
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/plugins/internal/charset"

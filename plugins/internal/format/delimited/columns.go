@@ -1,0 +1,163 @@
+package delimited
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/plugins/internal/format/lines"
+)
+
+const (
+	wrongWidth record.Cause = "wrong-width"
+	badQuote   record.Cause = "bad-quote"
+)
+
+// shape is where the job's columns stand in the rows of one file.
+type shape struct {
+	*decoder
+	width    int
+	model    string // what the width comes from
+	fields   []int  // by column
+	columns  []engine.Input
+	declared []record.Type // by column: the type that the job gave it, if any
+}
+
+// place is a row in a table.
+type place struct {
+	start uint32 // in Raw
+	first uint32 // its first field
+	width uint32 // 0 once the row is rejected
+}
+
+// listRows adds an Origin for each row of the table that is a record.
+func (s *shape) listRows(b *record.Batch, st *state) {
+	t, text := &st.table, b.Raw
+	keepBlank := s.width == 1
+	if skip := s.settings.CSV.SkipEmptyRecords; skip != nil && s.dialect == CSV {
+		keepBlank = !*skip
+	}
+	skipEmpty := s.settings.SkipEmptyRows
+	st.rows, st.faulty = slices.Grow(st.rows[:0], len(t.rows)), st.faulty[:0]
+	b.Origins = slices.Grow(b.Origins, len(t.rows))
+	faults, start, first := t.faults, uint32(0), uint32(0)
+	for _, next := range t.rows {
+		end, width := t.ends[next-1]&^codedBit, next-first
+		line := text[start:end]
+		if !(len(line) == 0 && !keepBlank || s.isComment(line) || skipEmpty && len(line) == int(width-1)*len(s.delimiter)) {
+			for ; len(faults) > 0 && faults[0] < next; faults = faults[1:] {
+				st.faulty = append(st.faulty, len(st.rows))
+			}
+			st.rows = append(st.rows, place{start, first, width})
+			b.Origins = append(b.Origins, record.Origin{Record: record.Span{Start: start, End: end}})
+		}
+		start, first = end+uint32(s.ending.At(text[end:])), next
+	}
+}
+
+// replay splits each record of a batch by itself.
+func (s *shape) replay(b *record.Batch, st *state) {
+	t := &st.table
+	st.rows, st.faulty, t.ends, t.quoted = st.rows[:0], st.faulty[:0], t.ends[:0], s.quote != 0
+	var one table
+	for row, origin := range b.Origins {
+		s.split(b.Text(origin.Record), &one)
+		if len(one.rows) == 0 {
+			one.endRow(0)
+		}
+		if len(one.faults) > 0 || len(one.rows) > 1 {
+			st.faulty = append(st.faulty, row)
+		}
+		st.rows = append(st.rows, place{origin.Record.Start, uint32(len(t.ends)), one.rows[0]})
+		for _, end := range one.ends {
+			t.ends = append(t.ends, end+origin.Record.Start)
+		}
+	}
+	lines.RejectUndecoded(b)
+	s.fill(b, st)
+}
+
+// fill rejects the rows that do not fit, and makes the columns.
+func (s *shape) fill(b *record.Batch, st *state) {
+	for _, row := range st.faulty {
+		b.Reject(row, record.Reject{
+			Cause:   badQuote,
+			Message: "a quoted field does not end at its closing quote: double the quotes inside it, or set escapeChar if a backslash precedes them",
+		})
+	}
+	s.checkWidths(b, st.rows)
+	for i, field := range s.fields {
+		b.Columns = append(b.Columns, s.column(b, st, uint32(field), s.columns[i].Type.Kind == record.JSON))
+	}
+	for i, c := range b.Columns {
+		c.Borrow(b.Raw)
+		if s.columns[i].Type.Kind != record.String {
+			b.Columns[i] = s.unpack(b, c, s.columns[i].Type, s.declared[i])
+		}
+	}
+}
+
+func (s *shape) checkWidths(b *record.Batch, rows []place) {
+	needed, ragged := 0, s.settings.AllowRaggedRows
+	for _, field := range s.fields {
+		needed = max(needed, field+1)
+	}
+	for row := range rows {
+		switch width := int(rows[row].width); {
+		case width != s.width && !ragged:
+			b.Reject(row, record.Reject{Cause: wrongWidth, Message: fmt.Sprintf(
+				"the row has %s, but %s has %d: look for a stray or missing delimiter, or set allowRaggedRows", fields(width), s.model, s.width)})
+		case width < needed:
+			b.Reject(row, record.Reject{Cause: wrongWidth, Message: fmt.Sprintf("the row has %s, but the job's columns need %d", fields(width), needed)})
+		}
+		if b.Dropped(row) {
+			rows[row].width = 0
+		}
+	}
+}
+
+func fields(n int) string {
+	if n == 1 {
+		return "1 field"
+	}
+	return fmt.Sprintf("%d fields", n)
+}
+
+// column gathers one field of every row. Its spans point into Raw. A nested field keeps its
+// escapes until it is taken apart.
+func (s *shape) column(b *record.Batch, st *state, field uint32, nested bool) *record.Column {
+	c := b.NewColumn(stringType, len(st.rows))
+	text, ends, quoted, quote := b.Raw, st.table.ends, st.table.quoted, s.quote
+	spans, nulls, gap := c.Spans[:len(st.rows)], c.Nulls[:len(st.rows)], uint32(len(s.delimiter))
+	nullLength := ^uint32(0)
+	if s.hasNull {
+		nullLength = uint32(len(s.null))
+	}
+	for row, place := range st.rows {
+		if place.width == 0 {
+			spans[row], nulls[row] = record.Span{}, record.Null
+			continue
+		}
+		span := record.Span{Start: place.start, End: ends[place.first+field]}
+		if field > 0 {
+			span.Start = ends[place.first+field-1]&^codedBit + gap
+		}
+		if nested {
+			span.End &^= codedBit
+		}
+		switch {
+		case span.End >= codedBit:
+			var null bool
+			if b.Raw, span, null = s.decode(b.Raw, record.Span{Start: span.Start, End: span.End &^ codedBit}); null {
+				nulls[row] = record.Null
+			}
+		case quoted && span.Start < span.End && text[span.Start] == quote:
+			span.Start, span.End = span.Start+1, span.End-1
+		case span.End-span.Start == nullLength && (nullLength == 0 || text[span.Start] == s.null[0] && s.isNull(text[span.Start:span.End])):
+			nulls[row] = record.Null
+		}
+		spans[row] = span
+	}
+	return c
+}
