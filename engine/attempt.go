@@ -39,7 +39,6 @@ type attempt struct {
 
 	mu     sync.Mutex // a sink reports late rejections from its own goroutines
 	result taskResult
-	spool  spool
 	late   dirtyLines
 }
 
@@ -53,12 +52,16 @@ type taskResult struct {
 	Empty   []int               `json:"empty,omitempty"` // inputs that were null in every record
 	Groups  []report.DirtyGroup `json:"groups,omitempty"`
 	Receipt Receipt             `json:"receipt"`
+	// Stopped marks a task that the error limit cut short, journalled for its dirty records.
+	Stopped bool `json:"stopped,omitempty"`
+
+	spool spool // its dirty records, until they are in the journal
 }
 
 func (x *execution) newAttempt(ctx context.Context, task *pending, stopAll context.CancelCauseFunc) *attempt {
-	a := &attempt{run: x, task: task, id: randomID(8), stopAll: stopAll, spool: spool{state: x.state}}
+	a := &attempt{run: x, task: task, id: randomID(8), stopAll: stopAll}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
-	a.result = taskResult{Task: task.ID, Attempt: a.id}
+	a.result = taskResult{Task: task.ID, Attempt: a.id, spool: spool{state: x.state}}
 	for i := range x.plan.Columns {
 		a.result.Empty = append(a.result.Empty, i)
 	}
@@ -174,7 +177,7 @@ func (a *attempt) saveDirty(lines *dirtyLines) error {
 func (a *attempt) saveDirtyLocked(lines *dirtyLines) error {
 	a.result.Records.Dirty += lines.count
 	a.result.Groups = mergeGroups(a.result.Groups, lines.groups, 0)
-	if err := a.spool.write(lines.text); err != nil {
+	if err := a.result.spool.write(lines.text); err != nil {
 		return fmt.Errorf("saving dirty records: %w", err)
 	}
 	return a.run.countDirty(lines.count)

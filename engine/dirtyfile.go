@@ -177,8 +177,8 @@ func (x *execution) saveDirty(ctx context.Context) error {
 }
 
 func (x *execution) copySpool(ctx context.Context, result *taskResult, linesBefore int64) error {
-	if x.results[result.Task] == nil {
-		content, err := x.unfinished[result.Task].spool.content()
+	if result.spool.file != nil {
+		content, err := result.spool.content()
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,14 +20,16 @@ type execution struct {
 	meter   *meter
 	clock   clock
 	journal journal
+	lease   *Lease
 	record  *runRecord
 	// keepEach has every result journalled as it comes; a lone task's can wait for the commit.
 	keepEach bool
+	apart    bool // the steps run in separate processes
 
 	dirtyCount atomic.Int64
 	mu         sync.Mutex
-	results    []*taskResult    // by task; nil until it has finished
-	unfinished map[int]*attempt // by task: the attempt that was stopped
+	results    []*taskResult       // by task; nil until it has finished
+	unfinished map[int]*taskResult // by task: what a stopped attempt had done
 	tasks      report.Tasks
 
 	dirty         *dirtyFile
@@ -42,22 +45,27 @@ type execution struct {
 // adopt makes a run's record, with the results that it has so far, the one to carry out.
 func (x *execution) adopt(record *runRecord, results []*taskResult) {
 	x.record, x.plan, x.results = record, record.Plan, results
-	x.unfinished, x.lineBases = map[int]*attempt{}, map[int]int64{}
-	x.keepEach = len(results) > 1 && !x.binding.Once
+	x.unfinished, x.lineBases = map[int]*taskResult{}, map[int]int64{}
+	for id, result := range results {
+		if result != nil && result.Stopped {
+			x.unfinished[id], results[id] = result, nil
+		}
+	}
+	x.keepEach = x.apart || len(results) > 1 && !x.binding.Once
 	x.tasks = report.Tasks{Total: len(results), Resumed: len(receiptsOf(results))}
 	records, bytes := x.totals()
 	x.dirtyCount.Store(records.Dirty)
 	x.meter.begin(x.plan, records, bytes.Read)
 }
 
-func (x *execution) remainingTasks() []Task {
-	return slices.DeleteFunc(slices.Clone(x.plan.Tasks), func(task Task) bool { return x.results[task.ID] != nil })
+func (x *execution) remainingTasks(share Share) []Task {
+	return slices.DeleteFunc(slices.Clone(x.plan.Tasks), func(task Task) bool { return x.results[task.ID] != nil || !share.has(task.ID) })
 }
 
 func receiptsOf(results []*taskResult) []Receipt {
 	var receipts []Receipt
 	for _, result := range results {
-		if result != nil {
+		if result != nil && !result.Stopped {
 			receipts = append(receipts, result.Receipt)
 		}
 	}
@@ -66,26 +74,36 @@ func receiptsOf(results []*taskResult) []Receipt {
 
 // finish journals an attempt whose sink has finished.
 func (x *execution) finish(a *attempt) error {
-	if a.result.Records.Dirty > 0 {
-		content, err := a.spool.content()
+	if err := x.journalResult(a.ctx, &a.result); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.results[a.task.ID] = new(a.result)
+	return nil
+}
+
+func (x *execution) journalResult(ctx context.Context, result *taskResult) error {
+	if result.spool.file != nil {
+		content, err := result.spool.content()
 		if err == nil {
-			err = x.journal.Put(a.ctx, spoolName(&a.result), content)
+			err = x.journal.Put(ctx, spoolName(result), content)
 		}
 		if err != nil {
 			return fmt.Errorf("saving dirty records: %w", err)
 		}
+		result.spool.discard()
 	}
-	if x.keepEach {
-		if err := x.journal.put(a.ctx, resultName(x.record.ID, a.task.ID), a.result); err != nil {
-			return err
-		}
+	if !x.keepEach {
+		return nil
 	}
-	a.spool.discard()
-	result := a.result
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.results[a.task.ID] = &result
-	return nil
+	return x.journal.put(ctx, resultName(x.record.ID, result.Task), result)
+}
+
+func (x *execution) discardSpools() {
+	for _, result := range x.unfinished {
+		result.spool.discard()
+	}
 }
 
 func (x *execution) keepUnfinished(a *attempt) {
@@ -93,13 +111,13 @@ func (x *execution) keepUnfinished(a *attempt) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.results[a.task.ID] == nil {
-		x.unfinished[a.task.ID] = a
+		x.unfinished[a.task.ID] = new(a.result)
 	}
 }
 
 // forget takes back what a failed attempt counted, as its task will run again.
 func (x *execution) forget(a *attempt) {
-	a.spool.discard()
+	a.result.spool.discard()
 	x.dirtyCount.Add(-a.result.Records.Dirty)
 	x.meter.dirty.Add(-a.result.Records.Dirty)
 	x.meter.records.Add(-a.result.Records.Read)
@@ -113,8 +131,8 @@ func (x *execution) forget(a *attempt) {
 // allResults returns what each task has done, whether or not it finished.
 func (x *execution) allResults() []*taskResult {
 	results := slices.Clone(x.results)
-	for id, a := range x.unfinished {
-		results[id] = &a.result
+	for id, result := range x.unfinished {
+		results[id] = result
 	}
 	return results
 }
@@ -151,7 +169,7 @@ func (x *execution) countDirty(more int64) error {
 func (x *execution) check() error {
 	records, bytes := x.totals()
 	err := matchTotal(x.spec.Reader.Name, "records", records.Read, x.plan.Records)
-	if listed := x.plan.bytes(); listed > 0 {
+	if listed := x.plan.Bytes(); listed > 0 {
 		err = errors.Join(err, matchTotal(x.spec.Reader.Name, "bytes", bytes.Read, &listed))
 	}
 	if err != nil {
@@ -169,8 +187,8 @@ func (x *execution) check() error {
 	return nil
 }
 
-// bytes returns the size of the input, or 0 if it is not known.
-func (p *Plan) bytes() (total int64) {
+// Bytes returns the size of the input, or 0 if it is not known.
+func (p *Plan) Bytes() (total int64) {
 	for _, task := range p.Tasks {
 		if task.Bytes == 0 {
 			return 0
@@ -187,6 +205,9 @@ func (x *execution) emptyColumnsNote() []string {
 	}
 	emptyIn := make([]int, len(x.plan.Columns))
 	for _, result := range x.results {
+		if result == nil {
+			return nil
+		}
 		for _, i := range result.Empty {
 			emptyIn[i]++
 		}

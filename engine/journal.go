@@ -19,6 +19,7 @@ const journalVersion = 1
 // The files of a journal.
 const (
 	runFile       = "run.json"
+	committedFile = "committed.json" // only where the steps run apart
 	resultPrefix  = "task-"
 	spoolPrefix   = "dirty-"
 	runKeyPrefix  = "done-"
@@ -29,6 +30,7 @@ const (
 type runRecord struct {
 	Version int             `json:"version"`
 	ID      string          `json:"id"`
+	Key     string          `json:"key"`
 	Input   string          `json:"input"` // a digest that changes when the input does
 	Plan    *Plan           `json:"plan"`
 	Writer  json.RawMessage `json:"writer,omitempty"`
@@ -38,8 +40,8 @@ type runRecord struct {
 	Results    []*taskResult `json:"results,omitempty"`
 }
 
-// runKeyRecord remembers that the run with a key was committed.
-type runKeyRecord struct {
+// commitRecord remembers that a run was committed.
+type commitRecord struct {
 	Version int       `json:"version"`
 	RunID   string    `json:"runId"`
 	Input   string    `json:"input"`
@@ -104,8 +106,9 @@ func (j journal) run(ctx context.Context) (*runRecord, error) {
 	return &record, nil
 }
 
-// results returns the results of a run's tasks by id, with nil for those that have not finished.
-func (j journal) results(ctx context.Context, record *runRecord) ([]*taskResult, error) {
+// results returns the results of a share of a run's tasks by id, with nil for all the others and
+// for those that have not finished.
+func (j journal) results(ctx context.Context, record *runRecord, share Share) ([]*taskResult, error) {
 	results := make([]*taskResult, len(record.Plan.Tasks))
 	if record.Committing {
 		copy(results, record.Results)
@@ -117,7 +120,7 @@ func (j journal) results(ctx context.Context, record *runRecord) ([]*taskResult,
 	}
 	return results, j.each(ctx, resultPrefix, func(ctx context.Context, name string) error {
 		id, ours := ids[name]
-		if !ours {
+		if !ours || !share.has(id) {
 			return nil
 		}
 		_, err := j.get(ctx, name, &results[id])
@@ -160,7 +163,7 @@ func (j journal) clear(ctx context.Context) error {
 
 func (j journal) expireRunKeys(ctx context.Context) error {
 	return j.each(ctx, runKeyPrefix, func(ctx context.Context, name string) error {
-		var record runKeyRecord
+		var record commitRecord
 		if found, err := j.get(ctx, name, &record); !found || time.Since(record.At) < stateLifetime {
 			return err
 		}

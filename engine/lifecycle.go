@@ -15,14 +15,33 @@ func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // run takes a bound entry to its end: it resumes or begins a run, does its tasks and commits.
-func (x *execution) run(ctx context.Context) (err error) {
-	key := digest(x.spec.Fingerprint(), x.writer.Target(), x.opts.Replay)
+func (x *execution) run(ctx context.Context) error {
+	key := x.key(x.opts.Replay)
 	if x.binding.Once {
 		key = digest(key, randomID(16)) // nothing to resume, so no reason to keep other runs out
 	}
 	if err := x.openJournal(ctx, key); err != nil {
 		return err
 	}
+	return x.locked(ctx, func(ctx context.Context) error {
+		done, err := x.start(ctx, key)
+		if done || err != nil {
+			return err
+		}
+		if !x.record.Committing {
+			err = x.runTasks(ctx, x.remainingTasks(wholePlan))
+		}
+		return x.conclude(ctx, err)
+	})
+}
+
+// key is the same for the runs that can carry one another on.
+func (x *execution) key(variant string) string {
+	return digest(x.spec.Fingerprint(), x.writer.Target(), variant)
+}
+
+// locked keeps other runs out of the journal during a step, and stops it if one takes over.
+func (x *execution) locked(ctx context.Context, step func(context.Context) error) error {
 	lease, err := Acquire(ctx, x.journal, "run", false)
 	if errors.Is(err, ErrHeld) {
 		return fmt.Errorf("this job is already running, so wait for it or stop it: %w", err)
@@ -39,18 +58,17 @@ func (x *execution) run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(lease.lost, func() { cancel(context.Cause(lease.lost)) })()
+	x.lease = lease
+	return step(ctx)
+}
 
-	if done, err := x.start(ctx, key); done || err != nil {
-		return err
-	}
-	if !x.record.Committing {
-		err = x.runTasks(ctx, x.remainingTasks())
-	}
+// conclude commits if the tasks ended with no error, and tidies up after any failure.
+func (x *execution) conclude(ctx context.Context, err error) error {
 	if err == nil {
-		err = x.commit(ctx, lease.Check)
+		err = x.commit(ctx)
 	}
 	if err != nil {
-		x.stop(ctx, err, lease.Check)
+		x.stop(ctx, err)
 	}
 	return err
 }
@@ -74,6 +92,9 @@ func (x *execution) start(ctx context.Context, key string) (done bool, err error
 	if err != nil {
 		return false, err
 	}
+	if earlier != nil && earlier.Key != key {
+		return false, Usage(fmt.Errorf("%s holds an unfinished run of another job; use another work directory", x.journal.URL()))
+	}
 	if earlier != nil {
 		if resumed, err := x.resume(ctx, earlier, input); resumed || err != nil {
 			return false, err
@@ -86,7 +107,7 @@ func (x *execution) start(ctx context.Context, key string) (done bool, err error
 }
 
 func (x *execution) begin(ctx context.Context, run Run, input string) (err error) {
-	record := &runRecord{Version: journalVersion, ID: run.ID, Input: input, Plan: x.plan}
+	record := &runRecord{Version: journalVersion, ID: run.ID, Key: run.Key, Input: input, Plan: x.plan}
 	if record.Writer, err = x.writer.Begin(ctx, run); err != nil {
 		return err
 	}
@@ -101,7 +122,7 @@ func (x *execution) begin(ctx context.Context, run Run, input string) (err error
 
 // resume adopts an earlier run if its work still holds, and otherwise brings it to an end.
 func (x *execution) resume(ctx context.Context, earlier *runRecord, input string) (bool, error) {
-	results, err := x.journal.results(ctx, earlier)
+	results, err := x.journal.results(ctx, earlier, wholePlan)
 	if err != nil {
 		return false, err
 	}
@@ -158,17 +179,21 @@ func (x *execution) alreadyCommitted(ctx context.Context, input string) (bool, e
 	if x.opts.RunKey == "" || x.opts.Fresh {
 		return false, nil
 	}
-	var done runKeyRecord
+	var done commitRecord
 	if found, err := x.journal.get(ctx, runKeyName(x.opts.RunKey), &done); !found || done.Input != input {
 		return false, err
 	}
-	x.outcome = Outcome{Outputs: done.Outputs, Notes: []string{fmt.Sprintf(
-		"Nothing to do: run %s committed this input under the same run key at %s.", done.RunID, done.At.Format(time.RFC3339))}}
+	x.outcome = done.outcome()
 	return true, nil
 }
 
-// commit checks the totals and publishes. stillOurs fails if another run has taken over.
-func (x *execution) commit(ctx context.Context, stillOurs func(context.Context) error) (err error) {
+func (c commitRecord) outcome() Outcome {
+	return Outcome{Outputs: c.Outputs, Notes: []string{fmt.Sprintf(
+		"Nothing to do: run %s committed this input at %s.", c.RunID, c.At.Format(time.RFC3339))}}
+}
+
+// commit checks the totals and publishes.
+func (x *execution) commit(ctx context.Context) (err error) {
 	if !x.record.Committing {
 		if err := x.check(); err != nil {
 			return err
@@ -177,7 +202,7 @@ func (x *execution) commit(ctx context.Context, stillOurs func(context.Context) 
 	if err := x.saveDirty(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(context.Cause(ctx), stillOurs(ctx)); err != nil {
+	if err := errors.Join(context.Cause(ctx), x.lease.Check(ctx)); err != nil {
 		return err
 	}
 	// Finishing is now the quickest way to a clean state, so a signal does not interrupt it.
@@ -192,8 +217,13 @@ func (x *execution) commit(ctx context.Context, stillOurs func(context.Context) 
 	if x.outcome, err = x.writer.Commit(ctx, x.record.Writer, receiptsOf(x.results)); err != nil {
 		return err
 	}
+	done := commitRecord{journalVersion, x.record.ID, x.record.Input, time.Now().UTC(), x.outcome.Outputs}
+	if x.apart {
+		if err := x.journal.put(ctx, committedFile, done); err != nil {
+			return err
+		}
+	}
 	if x.opts.RunKey != "" {
-		done := runKeyRecord{journalVersion, x.record.ID, x.record.Input, time.Now().UTC(), x.outcome.Outputs}
 		if err := errors.Join(x.journal.expireRunKeys(ctx), x.journal.put(ctx, runKeyName(x.opts.RunKey), done)); err != nil {
 			return err
 		}
@@ -203,7 +233,7 @@ func (x *execution) commit(ctx context.Context, stillOurs func(context.Context) 
 }
 
 // stop tidies up after a failure: it saves the dirty records, and keeps or drops the work done.
-func (x *execution) stop(ctx context.Context, cause error, stillOurs func(context.Context) error) {
+func (x *execution) stop(ctx context.Context, cause error) {
 	saving := context.WithoutCancel(ctx)
 	if !hopeless(cause) {
 		var cancel context.CancelFunc
@@ -211,13 +241,11 @@ func (x *execution) stop(ctx context.Context, cause error, stillOurs func(contex
 		defer cancel()
 	}
 	err := x.saveDirty(saving)
-	for _, a := range x.unfinished {
-		a.spool.discard()
-	}
+	x.discardSpools()
 
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	if stillOurs(ctx) != nil {
+	if x.lease.Check(ctx) != nil {
 		return
 	}
 	writer, resumable := x.writer.(Resumer)

@@ -49,7 +49,7 @@ func (m *meter) begin(plan *Plan, done report.Records, doneBytes int64) {
 	m.base.Records -= done.Read
 	m.base.Bytes -= doneBytes
 	m.dirty.Add(done.Dirty)
-	m.size.Bytes = plan.bytes()
+	m.size.Bytes = plan.Bytes()
 	if plan.Records != nil {
 		m.size.Records = *plan.Records
 	}
