@@ -108,7 +108,7 @@ func sameValue(a, b *node) bool {
 }
 
 func (d decoder) missing(n *node, f field, misspelt bool) {
-	if len(d.file.faults) >= maxFaults {
+	if d.file.full() {
 		return
 	}
 	path := joinPath(n.path(), f.Name)

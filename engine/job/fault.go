@@ -38,7 +38,7 @@ type file struct {
 	secrets secrets
 
 	mu               sync.Mutex // plugins add faults while they run, too
-	faults, warnings []Fault
+	faults, warnings []*Fault
 	refused          map[string]bool // paths that failed to decode
 }
 
@@ -50,13 +50,15 @@ func (j *Job) Faults() []*Fault { return j.file.sorted(&j.file.faults) }
 // Warnings returns every warning given so far, in file order.
 func (j *Job) Warnings() []*Fault { return j.file.sorted(&j.file.warnings) }
 
-func (f *file) sorted(list *[]Fault) []*Fault {
+func (f *file) sorted(list *[]*Fault) []*Fault {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var out []*Fault
-	for _, fault := range *list {
-		fault.Message = f.secrets.redact(fault.Message)
-		out = append(out, &fault)
+	out := slices.Clone(*list)
+	for _, fault := range out {
+		// A value may have turned out to be a secret since the fault was found.
+		if message := f.secrets.redact(fault.Message); message != fault.Message {
+			fault.Message = message
+		}
 	}
 	slices.SortStableFunc(out, func(a, b *Fault) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
@@ -74,14 +76,14 @@ func (f *file) newFault(at int, path, message string) Fault {
 	return fault
 }
 
-func (f *file) add(list *[]Fault, at int, path, message string) {
+func (f *file) add(list *[]*Fault, at int, path, message string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(*list) >= maxFaults {
 		return
 	}
-	if fault := f.newFault(at, path, message); !slices.Contains(*list, fault) {
-		*list = append(*list, fault)
+	if fault := f.newFault(at, path, message); !slices.ContainsFunc(*list, func(old *Fault) bool { return *old == fault }) {
+		*list = append(*list, &fault)
 	}
 }
 
@@ -97,6 +99,19 @@ func (f *file) warn(at int, path, format string, args ...any) {
 func (f *file) refuse(n *node, format string, args ...any) {
 	if !n.broken {
 		n.broken = true
-		f.fault(n.at, n.path(), format, args...)
+		f.faultAt(n.at, n, format, args...)
 	}
+}
+
+// faultAt spares the work of spelling out a path once no more faults are kept.
+func (f *file) faultAt(at int, n *node, format string, args ...any) {
+	if !f.full() {
+		f.fault(at, n.path(), format, args...)
+	}
+}
+
+func (f *file) full() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.faults) >= maxFaults
 }

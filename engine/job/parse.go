@@ -47,7 +47,7 @@ func Parse(name string, text []byte, opts Options) *Job {
 			entry.Transformers = append(entry.Transformers, j.plugin(transformer))
 		}
 		j.Entries = append(j.Entries, entry)
-		if len(f.faults) >= maxFaults {
+		if f.full() {
 			break
 		}
 	}

@@ -71,7 +71,7 @@ func (f *file) checkText() bool {
 
 var (
 	bareVariable = regexp.MustCompile(`^\$(\{[^}\n]*\}|\w+)`)
-	stringEscape = regexp.MustCompile(`^\\(["\\/bfnrt]|u[0-9a-fA-F]{4})`)
+	stringEscape = regexp.MustCompile(`^\\(["\\/bfnrt]|u(?i:([0-9a-cef][0-9a-f]|d[0-7]|d[89ab][0-9a-f]{2}\\(?-i:u)d[c-f])[0-9a-f]{2}))`) // surrogates only in pairs
 	fullWidth    = map[rune]rune{
 		'“': '"', '”': '"', '‘': '"', '’': '"', '＂': '"', '，': ',', '、': ',', '：': ':',
 		'｛': '{', '｝': '}', '［': '[', '］': ']', '【': '[', '】': ']',
@@ -110,8 +110,14 @@ func (f *file) mask() (masked []byte, braceless bool) {
 		case r == '"':
 			end = f.stringEnd(at)
 			fill(at+1, end-1)
-		case r == '$' && bareVariable.Match(rest):
-			end = at + len(bareVariable.Find(rest))
+		case r == '$':
+			variable := bareVariable.Find(rest)
+			if variable == nil {
+				f.fault(at, "", "expected a variable, such as ${name}")
+				end = endOf(text, at, "\n")
+				break
+			}
+			end = at + len(variable)
 			fill(at, end)
 			masked[at], masked[end-1] = '"', '"'
 		case r == '{' || r == '[':
@@ -158,8 +164,8 @@ func (f *file) stringEnd(start int) int {
 		case '"':
 			return at + 1
 		case '\\':
-			if stringEscape.Match(f.text[at:min(at+6, len(f.text))]) {
-				at++
+			if escape := stringEscape.Find(f.text[at:min(at+12, len(f.text))]); escape != nil {
+				at += len(escape) - 1
 			} else {
 				f.fault(at, "", `this backslash starts no JSON escape; write \\ for a backslash, or \u0001 for a control character`)
 			}
@@ -288,7 +294,7 @@ func (f *file) checkTree(n *node, depth int) {
 	}
 	for _, child := range n.children {
 		if seen[child.key] {
-			f.fault(child.keyAt, child.path(), "this key is given twice; keep one")
+			f.faultAt(child.keyAt, child, "this key is given twice; keep one")
 			child.broken = true
 		} else if seen != nil {
 			seen[child.key] = true

@@ -26,7 +26,6 @@ type expander struct {
 	time      time.Time
 	zone      *record.Zone
 	added     int // bytes
-	undefined int
 }
 
 func (e *expander) expand(n *node) {
@@ -57,8 +56,9 @@ func (e *expander) expand(n *node) {
 
 func (e *expander) fill(n *node) {
 	var out strings.Builder
-	failed := false
-	for rest := n.text; ; {
+	const mostFailures = 10 // in one string
+	failures := 0
+	for rest := n.text; failures < mostFailures; {
 		before, after, found := strings.Cut(rest, "$")
 		out.WriteString(before)
 		if !found {
@@ -77,8 +77,9 @@ func (e *expander) fill(n *node) {
 			}
 			var err error
 			if value, err = e.lookup(n, name); err != nil {
-				e.file.fault(n.at, n.path(), "%v", err)
-				value, failed = "${"+name+"}", true
+				e.file.faultAt(n.at, n, "%v", err)
+				value = "${" + name + "}"
+				failures++
 			}
 		default:
 			length := 0
@@ -103,7 +104,7 @@ func (e *expander) fill(n *node) {
 		}
 		out.WriteString(value)
 	}
-	n.text, n.broken = out.String(), n.broken || failed
+	n.text, n.broken = out.String(), n.broken || failures > 0
 }
 
 func (e *expander) lookup(n *node, name string) (string, error) {
@@ -137,7 +138,7 @@ func (e *expander) lookup(n *node, name string) (string, error) {
 		return value, err
 	}
 	name = shorten(name)
-	if e.undefined++; e.undefined <= maxFaults {
+	if !e.file.full() {
 		if near, ok := Nearest(name, slices.Sorted(maps.Keys(e.variables))); ok {
 			return "", fmt.Errorf("${%s} is not defined; did you mean ${%s}?", name, near)
 		}

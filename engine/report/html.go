@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -33,7 +32,7 @@ type pageEntry struct {
 // WriteHTML writes the report as one page that needs no script and no other file.
 func (r *Report) WriteHTML(w io.Writer) error {
 	p := page{
-		Report: r, Title: cmp.Or(r.Name, r.entries()[0].Name), Outcome: r.outcome(), Elapsed: duration(r.elapsed()),
+		Report: r, Title: r.Name, Outcome: r.outcome(), Elapsed: duration(r.elapsed()),
 		Error: r.Error, Rate: r.perSecond(r.Records.Read), Chart: newChart(r.Throughput),
 	}
 	if len(r.Jobs) > 1 {

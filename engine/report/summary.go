@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -18,7 +17,7 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	var s summary
 	entries := r.entries()
 	if len(entries) == 1 {
-		s.result(r.withDetailsOf(entries[0]))
+		s.result(r.Result)
 	} else {
 		succeeded := 0
 		for _, entry := range entries {
@@ -34,13 +33,6 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, s.String())
 	return err
-}
-
-// withDetailsOf gives a run's only entry the ending of the whole run.
-func (r *Report) withDetailsOf(entry Result) Result {
-	entry.Status, entry.ExitCode, entry.Error = r.Status, r.ExitCode, cmp.Or(entry.Error, r.Error)
-	entry.TimeZone = cmp.Or(entry.TimeZone, r.TimeZone)
-	return entry
 }
 
 // ownError returns the run's error unless it only repeats an entry's.
