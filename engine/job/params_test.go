@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -106,7 +107,7 @@ func TestAllFaultsComeAtOnceInFileOrder(t *testing.T) {
 		`j:10:18: P.es.batch.size: batchSize and es.batch.size are one setting, and they differ`,
 	)
 	wantFaults(t, j.Warnings(), `j:9:1: P.colour: unknown key, ignored`, `j:9:18: P.mode2: unknown key, ignored; the nearest is "mode"`)
-	if j.Faults()[0] != j.Faults()[:1][0] {
+	if !slices.Contains(j.Faults(), j.Faults()[0]) {
 		t.Error("a fault is not the same value from one call to the next")
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -107,7 +106,9 @@ func (r *Result) margins() []margin {
 	dirty := r.Records.Dirty
 	add := func(limit string, allowed int64) {
 		m := margin{Text: limit + "; room for " + Count(allowed-dirty) + " more", Used: ratio(dirty, allowed)}
-		if dirty > allowed {
+		if dirty == 0 && allowed == 0 {
+			m.Text = "No record was dirty, and none may be."
+		} else if dirty > allowed {
 			m = margin{Text: limit + "; exceeded by " + Count(dirty-allowed), Used: 1, Exceeded: true}
 		}
 		margins = append(margins, m)
@@ -151,18 +152,15 @@ func (r *Result) bottleneck() string {
 		return ""
 	}
 	var slowest stage
-	var shares []string
 	for _, s := range stages {
-		shares = append(shares, fmt.Sprintf("%s %.0f%%", s.Name, 100*s.Share))
 		if s.Share > slowest.Share {
 			slowest = s
 		}
 	}
-	verdict := "no one stage held the job back"
-	if slowest.Share >= 0.6 {
-		verdict = "the " + slowest.Name + " held the job back"
+	if slowest.Share < 0.6 {
+		return "no one stage held the job back"
 	}
-	return verdict + " (" + strings.Join(shares, ", ") + ")"
+	return "the " + slowest.Name + " held the job back"
 }
 
 // Position says where in its source the record stood.

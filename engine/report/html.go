@@ -23,10 +23,10 @@ type page struct {
 
 type pageEntry struct {
 	Result
-	Title, Outcome, Bottleneck string
-	Margins                    []margin
-	Stages                     []stage
-	Largest                    int64 // the count of the largest dirty group
+	Outcome, Bottleneck string
+	Margins             []margin
+	Stages              []stage
+	Largest             int64 // the count of the largest dirty group
 }
 
 // WriteHTML writes the report as one page that needs no script and no other file.
@@ -40,7 +40,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	for _, result := range r.entries() {
 		entry := pageEntry{
-			Result: result, Title: result.title(), Outcome: result.outcome(), Bottleneck: result.bottleneck(),
+			Result: result, Outcome: result.outcome(), Bottleneck: result.bottleneck(),
 			Margins: result.margins(), Stages: result.stages(),
 		}
 		for _, group := range result.Dirty.Groups {

@@ -81,7 +81,13 @@ func (s *summary) result(r Result) {
 	if t := r.Tasks; t.Resumed+t.Retried > 0 {
 		s.line("Tasks", fmt.Sprintf("%d in all, %d done by an earlier run, %d retried", t.Total, t.Resumed, t.Retried))
 	}
-	s.line("Time", r.bottleneck())
+	if verdict := r.bottleneck(); verdict != "" {
+		var shares []string
+		for _, part := range r.stages() {
+			shares = append(shares, fmt.Sprintf("%s %.0f%%", part.Name, 100*part.Share))
+		}
+		s.line("Time", verdict+" ("+strings.Join(shares, ", ")+")")
+	}
 	s.line("Time zone", r.TimeZone)
 	s.lines("Note", r.Notes)
 }
