@@ -96,15 +96,6 @@ func Lookup(name string) (*Codec, error) {
 	return nil, fmt.Errorf("%q is not a codec; use one of %s", name, strings.Join(names, ", "))
 }
 
-// LookupWritable is Lookup for a writer: it refuses a codec that is only read.
-func LookupWritable(name string) (*Codec, error) {
-	c, err := Lookup(name)
-	if c == zipCodec {
-		return nil, errReadOnly
-	}
-	return c, err
-}
-
 func byName(name string) *Codec {
 	for _, c := range codecs {
 		if c.Name == name || slices.Contains(c.aliases, name) {

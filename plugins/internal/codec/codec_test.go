@@ -174,10 +174,16 @@ func TestLookup(t *testing.T) {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}
-	for name, want := range map[string]string{"lzo_deflate": "not supported", "xz": "not supported", "snapy": `"snappy"?`, "zip": "not written"} {
-		if _, err := LookupWritable(name); err == nil || !strings.Contains(err.Error(), want) {
+	for name, want := range map[string]string{"lzo_deflate": "not supported", "xz": "not supported", "snapy": `"snappy"?`} {
+		if _, err := Lookup(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", name, err)
 		}
+	}
+}
+
+func TestZipIsNotWritten(t *testing.T) {
+	if zipCodec.Compress(new(Block), nil) == nil || zipCodec.NewWriter(io.Discard).Close() == nil {
+		t.Error("zip was taken for writing")
 	}
 }
 

@@ -5,7 +5,13 @@ import (
 	"io"
 )
 
-var errReadOnly = errors.New("zip is read but not written, as Hadoop cannot read it; use gzip")
+// CheckWritable refuses a codec that is only read.
+func (c *Codec) CheckWritable() error {
+	if c == zipCodec {
+		return errors.New("zip is read but not written, as Hadoop cannot read it; use gzip")
+	}
+	return nil
+}
 
 // Block is one compressed piece of a file. Its memory is reused.
 type Block struct {
@@ -15,8 +21,8 @@ type Block struct {
 // Compress makes block from plain, which must not change until the block has been appended.
 // It may run on many blocks at once.
 func (c *Codec) Compress(block *Block, plain []byte) (err error) {
-	if c == zipCodec {
-		return errReadOnly
+	if err := c.CheckWritable(); err != nil {
+		return err
 	}
 	block.plain = plain
 	if c != None && len(plain) > 0 {
@@ -45,8 +51,8 @@ type Writer struct {
 
 // NewWriter starts a stream. Nothing is written before the first Append or Close.
 func (c *Codec) NewWriter(w io.Writer) *Writer {
-	if c == zipCodec {
-		return &Writer{err: errReadOnly}
+	if err := c.CheckWritable(); err != nil {
+		return &Writer{err: err}
 	}
 	return &Writer{codec: c, to: w, stream: c.stream()}
 }

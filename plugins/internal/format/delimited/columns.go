@@ -22,6 +22,9 @@ type shape struct {
 	fields   []int  // by column
 	columns  []engine.Input
 	declared []record.Type // by column: the type that the job gave it, if any
+
+	headed       bool
+	headerFields []string
 }
 
 // place is a row in a table.

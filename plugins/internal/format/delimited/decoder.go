@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/plugins/internal/codec"
 	"github.com/sluice/sluice/plugins/internal/filestore"
 	"github.com/sluice/sluice/plugins/internal/format"
 	"github.com/sluice/sluice/plugins/internal/format/lines"
@@ -117,7 +120,7 @@ func (d *decoder) shapeOf(layout format.Layout, url string, readHeader func() (r
 	if err := json.Unmarshal(layout.Detail, &settled); err != nil {
 		return nil, fmt.Errorf("the plan is damaged: %w", err)
 	}
-	s := &shape{decoder: d, width: settled.Width, model: "the first row", columns: layout.Columns}
+	s := &shape{decoder: d, width: settled.Width, model: "the first row", columns: layout.Columns, headed: settled.Header}
 	for _, selector := range settled.Selectors {
 		s.declared = append(s.declared, selector.Type)
 	}
@@ -130,7 +133,7 @@ func (d *decoder) shapeOf(layout format.Layout, url string, readHeader func() (r
 		} else if err != nil {
 			return nil, err
 		}
-		s.width, s.model = len(header.fields), "the header"
+		s.width, s.model, s.headerFields = len(header.fields), "the header", header.fields
 	}
 	var err error
 	if s.fields, err = d.locate(settled, header); err != nil {
@@ -154,7 +157,31 @@ type state struct {
 }
 
 func (s *source) Next(ctx context.Context, c *engine.Chunk) error {
-	return s.Reader.Next(ctx, c, &engine.State[state](&c.ReaderState).piece)
+	for {
+		err := s.Reader.Next(ctx, c, &engine.State[state](&c.ReaderState).piece)
+		if !errors.Is(err, codec.ErrNextEntry) {
+			return err
+		}
+		if err := s.passEntryHeader(); err != nil {
+			return err
+		}
+	}
+}
+
+// passEntryHeader reads the header of a later entry in a zip file. It must equal the first, which
+// is the one that dirty records are replayed by.
+func (s *source) passEntryHeader() error {
+	if !s.headed {
+		return nil
+	}
+	header, err := s.nextRow(s.Reader)
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	if err == nil && !slices.EqualFunc(header.fields, s.headerFields, strings.EqualFold) {
+		return fmt.Errorf("%s: the header differs from that of the first entry: unpack the zip file and read its files", s.Entry())
+	}
+	return err
 }
 
 func (s *source) Decode(c *engine.Chunk) error {

@@ -65,6 +65,7 @@ type result struct {
 func (r reading) read(t testing.TB, dir, content string) (result, error) {
 	t.Helper()
 	path, store := filepath.Join(dir, "data"), filestore.Local()
+	check(t, os.RemoveAll(path)) // writing over a file makes some file systems flush it
 	check(t, os.WriteFile(path, []byte(content), 0o600))
 	file, err := store.Stat(t.Context(), filepath.ToSlash(path))
 	check(t, err)

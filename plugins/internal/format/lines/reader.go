@@ -306,6 +306,9 @@ func (r *Reader) Record() (text []byte, line int64, err error) {
 	return text, line, err
 }
 
+// Entry names, for a message, the zip entry that Next has moved to.
+func (r *Reader) Entry() string { return fmt.Sprintf("%s, entry %q", r.url, r.whole.Entry()) }
+
 // Encoding is the name of the encoding that the part is read in.
 func (r *Reader) Encoding() string { return r.charset.Name }
 

@@ -30,6 +30,9 @@ type Writer struct {
 func NewWriter(settings format.WriteSettings, p *job.Params, printer Printer) *Writer {
 	w := &Writer{print: printer}
 	w.codec, w.charset = lookup(settings.Compress, settings.Encoding, p)
+	if err := w.codec.CheckWritable(); err != nil {
+		_ = p.Fault("compress", "%v", err)
+	}
 	w.header = w.charset.BOM
 	return w
 }
