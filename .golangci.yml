@@ -20,6 +20,7 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+        - (*github.com/sluice/sluice/engine/job.Params).Fault # the job already holds the fault
     nolintlint:
       require-explanation: true
       require-specific: true
