@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/record"
-	"github.com/sluice/sluice/plugins/internal/format/lines"
 )
 
 const (
@@ -63,6 +62,7 @@ func (s *shape) listRows(b *record.Batch, st *state) {
 func (s *shape) replay(b *record.Batch, st *state) {
 	t := &st.table
 	st.rows, st.faulty, t.ends, t.quoted = st.rows[:0], st.faulty[:0], t.ends[:0], s.quote != 0
+	s.files.DecodeReplayed(b)
 	var one table
 	for row, origin := range b.Origins {
 		s.split(b.Text(origin.Record), &one)
@@ -77,7 +77,6 @@ func (s *shape) replay(b *record.Batch, st *state) {
 			t.ends = append(t.ends, end+origin.Record.Start)
 		}
 	}
-	lines.RejectUndecoded(b)
 	s.fill(b, st)
 }
 

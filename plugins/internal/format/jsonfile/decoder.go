@@ -105,7 +105,7 @@ func (d *decoder) Replay(_ context.Context, layout format.Layout, _ *filestore.I
 	if err != nil {
 		return err
 	}
-	lines.RejectUndecoded(&c.Batch)
+	d.files.DecodeReplayed(&c.Batch)
 	fill.fill(&c.Batch)
 	return nil
 }

@@ -112,8 +112,18 @@ func (p *Piece) placeInOriginal(b *record.Batch) {
 	}
 }
 
-// RejectUndecoded rejects the records of a replayed batch that are not UTF-8.
-func RejectUndecoded(b *record.Batch) { rejectUndecoded(b, charset.UTF8) }
+// DecodeReplayed decodes the records of a replayed batch that were saved as their original bytes,
+// since the job's encoding may be right by now, and rejects those that still do not decode.
+func (f *Files) DecodeReplayed(b *record.Batch) {
+	for row := range b.Origins {
+		span := &b.Origins[row].Record
+		if start := len(b.Raw); !utf8.Valid(b.Text(*span)) {
+			b.Raw, _ = f.charset.Decode(b.Raw, b.Text(*span), true)
+			*span = record.Span{Start: uint32(start), End: uint32(len(b.Raw))}
+		}
+	}
+	rejectUndecoded(b, f.charset)
+}
 
 func rejectUndecoded(b *record.Batch, from *charset.Charset) {
 	for row := range b.Origins {
