@@ -267,19 +267,18 @@ func unquote(literal []byte) string {
 	return hujson.Literal(escaped).String()
 }
 
-// embed replaces a string that holds one JSON value with that value, and reports whether it did.
-func (f *file) embed(n *node) bool {
+// embed replaces a string that holds one JSON value with that value. It leaves any other.
+func (f *file) embed(n *node) {
 	text := []byte(n.text)
 	if !json.Valid(text) { // which also bounds the depth
-		return false
+		return
 	}
 	value, err := hujson.Parse(text)
 	if err != nil {
-		return false
+		return
 	}
 	f.build(n, value, func(v hujson.Value) (int, []byte) { return n.at, text[v.StartOffset:v.EndOffset] })
 	f.checkTree(n, 0)
-	return true
 }
 
 // checkTree refuses repeated keys, and the depth that a variable's value can add.

@@ -138,7 +138,7 @@ func (r *Result) stages() []stage {
 	total := s.Reader + s.Transformer + s.Writer + s.Throttled
 	var stages []stage
 	for _, part := range []stage{{"reader", s.Reader}, {"transformers", s.Transformer}, {"writer", s.Writer}, {"speed cap", s.Throttled}} {
-		if part.Share > 0 {
+		if ratio(part.Share, total) >= 0.005 { // less would show as 0%
 			stages = append(stages, stage{part.Name, part.Share / total})
 		}
 	}
