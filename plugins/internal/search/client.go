@@ -62,7 +62,12 @@ type Request struct {
 	Repeatable bool
 	// Wait is how long the server is asked to hold the request, and is added to the time-out.
 	Wait time.Duration
+	// MaxReply, when above 0, gives up on a longer reply with ErrReplyTooLarge.
+	MaxReply int
 }
+
+// ErrReplyTooLarge means that a reply went past Request.MaxReply.
+var ErrReplyTooLarge = errors.New("the reply is too large")
 
 // URL returns the address of an index on the first endpoint, without any secret.
 func (c *Client) URL(index string) string {
@@ -158,7 +163,10 @@ func (c *Client) send(parent context.Context, r Request, header http.Header, bod
 	reply := bytes.NewBuffer(buf)
 	if err == nil {
 		// The cap keeps a wrong length from taking memory for bytes that never come.
-		reply.Grow(int(min(max(resp.ContentLength, 0), 256<<20)) + bytes.MinRead)
+		reply.Grow(min(int(max(resp.ContentLength, 0)), cmp.Or(r.MaxReply, 256<<20)) + bytes.MinRead)
+		if r.MaxReply > 0 {
+			resp.Body = http.MaxBytesReader(nil, resp.Body, int64(r.MaxReply))
+		}
 		_, err = reply.ReadFrom(resp.Body)
 		_ = resp.Body.Close()
 	}
@@ -166,6 +174,8 @@ func (c *Client) send(parent context.Context, r Request, header http.Header, bod
 	switch {
 	case err != nil && parent.Err() != nil:
 		return buf, context.Cause(parent)
+	case errors.As(err, new(*http.MaxBytesError)):
+		return buf, fmt.Errorf("%s: %w", what, ErrReplyTooLarge)
 	case err != nil && ctx.Err() != nil:
 		return buf, retry.Transient(fmt.Errorf("%s: no answer within %s; raise timeout if the server is only slow", what, c.timeout+r.Wait))
 	case err != nil:

@@ -43,6 +43,8 @@ type Field struct {
 	AliasOf string // the path that a field of type "alias" stands for
 	// Opaque marks an object whose content is kept but not mapped.
 	Opaque bool
+	// NoDocValues marks a field whose doc values are switched off, so that it cannot be aggregated.
+	NoDocValues bool
 	// SluiceType is the type of the column that the field was made for, as record.ParseType reads
 	// it. It is empty where Type says it all, or sluice did not make the field.
 	SluiceType string
@@ -109,6 +111,7 @@ type property struct {
 	Format     string              `json:"format"`
 	Path       string              `json:"path"`
 	Enabled    any                 `json:"enabled"`
+	DocValues  any                 `json:"doc_values"`
 	Meta       map[string]string   `json:"meta"`
 	Properties map[string]property `json:"properties"`
 }
@@ -173,6 +176,7 @@ func (m *Mapping) flatten(parent string, properties map[string]property, first [
 		}
 		f := Field{Path: path, Parent: parent, Type: p.Type, Format: p.Format, AliasOf: p.Path, SluiceType: p.Meta[TypeKey]}
 		f.Opaque = fmt.Sprint(p.Enabled) == "false"
+		f.NoDocValues = fmt.Sprint(p.DocValues) == "false"
 		if f.Type == "" {
 			f.Type = "object"
 		}
