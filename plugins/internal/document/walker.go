@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -192,7 +193,9 @@ func (w *walker) visit(n *node, m *member, members *jsonscan.Members) {
 			w.pieces = append(w.pieces, piece{column: column, start: start, end: end, key: h.key, keyed: true, inArray: w.arrays > 0})
 		}
 	}
-	if m.unknown && n == w.root && w.opts.Closed && len(n.columns) == 0 {
+	// An index maps no field for a null or an empty array, as neither is a value to it.
+	valueless := m.unknown && w.opts.Flatten && len(bytes.Trim(w.data[start:end], "[], \t\r\nnul")) == 0
+	if m.unknown && n == w.root && w.opts.Closed && len(n.columns) == 0 && !valueless {
 		w.reject(n, m.key, UnknownKey, "the document has a key that is not among the columns, and its value would be lost; list the columns that you want in the reader's `column`")
 	}
 }
