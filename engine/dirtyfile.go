@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"github.com/sluice/sluice/engine/record"
 )
@@ -48,21 +47,6 @@ type dirtyFile struct {
 	location string // a path or URL
 	chosen   bool   // by the user, who then expects no older content in it
 	file     *os.File
-}
-
-func isURL(location string) bool { return strings.Contains(location, "://") }
-
-// openParent returns the folder that holds a file given by path or URL, and the file's name in it.
-func openParent(location string, opts Options, env *Env) (Folder, string, func(), error) {
-	if !isURL(location) {
-		return LocalFolder(filepath.Dir(location)), filepath.Base(location), func() {}, nil
-	}
-	if opts.OpenFolder == nil {
-		return nil, "", nil, Usage(fmt.Errorf("%s: this program takes only a local path here", location))
-	}
-	slash := strings.LastIndex(location, "/")
-	folder, closer, err := opts.OpenFolder(location[:slash+1], env)
-	return folder, location[slash+1:], func() { _ = closer.Close() }, err
 }
 
 func (d *dirtyFile) open(state stateFolder) (err error) {
@@ -112,14 +96,14 @@ func newLineScanner(r io.Reader) *bufio.Scanner {
 }
 
 // save makes what has been added so far durable at the file's location.
-func (d *dirtyFile) save(ctx context.Context, opts Options, env *Env) error {
+func (d *dirtyFile) save(ctx context.Context, x *execution) error {
 	if !isURL(d.location) {
 		if info, err := d.file.Stat(); err != nil || !info.Mode().IsRegular() {
 			return err
 		}
 		return d.file.Sync()
 	}
-	folder, name, done, err := openParent(d.location, opts, env)
+	folder, name, done, err := x.openParent(d.location, x.opts)
 	if err != nil {
 		return err
 	}
@@ -165,7 +149,7 @@ func (x *execution) saveDirty(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = x.dirty.save(ctx, x.opts, x.env)
+		err = x.dirty.save(ctx, x)
 	}
 	if err != nil {
 		return fmt.Errorf("saving dirty records in %s: %w", x.dirty.location, err)

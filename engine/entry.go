@@ -46,6 +46,7 @@ type entry struct {
 	reader       Reader
 	transformers []Transformer
 	writer       Writer
+	hosts        []FolderHost
 
 	faultsBefore []*job.Fault // found by the entries that ran earlier
 
@@ -74,6 +75,11 @@ func (r Registry) entries(jobs []*job.Job, opts Options) ([]*entry, error) {
 				e.transformers = append(e.transformers, build(r.Transformers, "transformer", transformer, env))
 			}
 			e.writer = build(r.Writers, "writer", spec.Writer, env)
+			for _, plugin := range []any{e.writer, e.reader} {
+				if host, ok := plugin.(FolderHost); ok {
+					e.hosts = append(e.hosts, host)
+				}
+			}
 			entries = append(entries, e)
 		}
 		for _, warning := range j.Warnings() {

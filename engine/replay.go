@@ -63,7 +63,7 @@ func (r *replayReader) Open(ctx context.Context, plan *Plan, _ Task) (Source, er
 }
 
 func (r *replayReader) open(ctx context.Context, plan *Plan) (*replaySource, error) {
-	folder, name, done, err := openParent(r.run.opts.Replay, r.run.opts, r.run.env)
+	folder, name, done, err := r.run.openParent(r.run.opts.Replay, r.run.opts)
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ func (r Registry) runEach(ctx context.Context, jobs []*job.Job, opts Options,
 			err = context.Cause(ctx)
 		}
 		if err != nil && result.Target != "" {
-			failedTargets = append(failedTargets, result.Target)
+			failedTargets = append(failedTargets, strings.TrimSuffix(result.Target, "*"))
 		}
 		x.describe(&result, err)
 		end(&result, redact(e.job, err))
