@@ -127,7 +127,7 @@ func readMembers(from *bufio.Reader, next func() (io.Reader, error)) (io.Reader,
 func (m *members) Read(p []byte) (int, error) {
 	for {
 		n, err := m.current.Read(p)
-		if err != io.EOF {
+		if !errors.Is(err, io.EOF) {
 			return n, err
 		}
 		if _, err = m.from.Peek(1); err != nil {

@@ -90,7 +90,8 @@ func byMagic(head []byte) *Codec {
 // isCutInMagic reports whether a file ends before it could show that it is c's.
 func (c *Codec) isCutInMagic(head []byte) bool {
 	if c == bzip2Codec {
-		return len(head) < bzip2Signature && strings.HasPrefix("BZh", string(head[:min(len(head), 3)])) && !bytes.Contains(head, []byte("\n"))
+		n := min(len(head), 3)
+		return len(head) < bzip2Signature && string(head[:n]) == bzip2Header[:n] && !bytes.Contains(head, []byte("\n"))
 	}
 	return slices.ContainsFunc(c.magics, func(magic string) bool { return strings.HasPrefix(magic, string(head)) })
 }

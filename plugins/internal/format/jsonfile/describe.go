@@ -59,6 +59,12 @@ func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want for
 	if err != nil {
 		return layout, err
 	}
+	for i, column := range layout.Columns {
+		if len(want.Columns) > 0 && want.Columns[i].Type.Kind != record.Unknown {
+			column.As = record.Type{}
+		}
+		settled.Guessed = append(settled.Guessed, column.As.Kind)
+	}
 	layout.Documents, settled.Columns = settled.Documents, len(layout.Columns)
 	if rows := chunkCells / max(settled.Columns, 1); len(s.documents) > 0 && rows*(s.bytes/len(s.documents)) < 1<<20 {
 		settled.ChunkBytes = rows * (s.bytes / len(s.documents))

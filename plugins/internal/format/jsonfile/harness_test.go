@@ -117,11 +117,12 @@ func (r *result) add(b *record.Batch, linesBefore int64) {
 	for row, origin := range b.Origins {
 		var values []string
 		for _, c := range b.Columns {
-			if c.Nulls[row] == record.Absent {
+			switch c.Nulls[row] {
+			case record.Absent:
 				values = append(values, "-")
-			} else if c.Nulls[row] == record.Null {
+			case record.Null:
 				values = append(values, "null")
-			} else {
+			default:
 				values = append(values, string(c.Text(row)))
 			}
 		}

@@ -129,6 +129,19 @@ func TestKeyOutsideTheSampleIsDirtyAndReplays(t *testing.T) {
 	}
 }
 
+func TestGuessedTypesAlterNoLaterValue(t *testing.T) {
+	content := strings.Repeat(`{"n":1,"b":true}`+"\n", sampleRecords) + `{"n":"007"}` + "\n" + `{"b":1}`
+	declared := named("n", "b")
+	declared.Columns[0].Type = record.Type{Kind: record.Int64}
+	for want, selection := range map[string]format.Selection{"10001!changed-kind 10002!changed-kind": {}, `10001:"007"|- 10002!changed-kind`: declared} {
+		got, err := reading{want: selection}.read(t, t.TempDir(), content)
+		check(t, err)
+		if rows := strings.Join(got.rows[sampleRecords:], " "); rows != want {
+			t.Errorf("got %s", rows)
+		}
+	}
+}
+
 func TestColumnsThatCannotBeRead(t *testing.T) {
 	dir := t.TempDir()
 	const content = `{"shelfCode":1,"o":{"Name":2},"a.b":3,"a":{"b":4}}`

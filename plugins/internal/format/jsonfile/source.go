@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/engine/record/jsonscan"
 	"github.com/sluice/sluice/plugins/internal/codec"
-	"github.com/sluice/sluice/plugins/internal/document"
 	"github.com/sluice/sluice/plugins/internal/format"
 	"github.com/sluice/sluice/plugins/internal/format/lines"
 )
@@ -138,48 +137,4 @@ func (s *source) shapeFault(url string, line int64) error {
 	}
 	return fmt.Errorf(`%s, line %d: this looks like part of a document that spans lines, in a file that starts with one document on each line; `+
 		`set "singleLine": false to read such documents, or true to make each bad line a dirty record`, url, line)
-}
-
-// detail is what Describe settles for Open.
-type detail struct {
-	// Paths has one entry for each column, and then those of keys that are allowed but not kept.
-	Paths   []document.Path `json:"paths"`
-	Columns int             `json:"columns"`
-	Closed  bool            `json:"closed,omitempty"`
-	// Documents says that the first column is the whole document, which must be an object.
-	Documents bool `json:"documents,omitempty"`
-	// ChunkBytes, if set, bounds the memory for many columns that few documents have.
-	ChunkBytes int `json:"chunkBytes,omitempty"`
-}
-
-// filler makes the columns of a batch from its records.
-type filler struct {
-	detail
-	extractor *document.Extractor
-}
-
-func newFiller(d detail) *filler {
-	return &filler{d, document.NewExtractor(d.Paths, document.Options{Closed: d.Closed})}
-}
-
-var jsonType = record.Type{Kind: record.JSON}
-
-func (f *filler) fill(b *record.Batch) {
-	for range f.Paths {
-		b.Columns = append(b.Columns, b.NewColumn(jsonType, 0))
-	}
-	f.extractor.Extract(b, b.Columns)
-	b.Columns = b.Columns[:f.Columns]
-	if !f.Documents {
-		return
-	}
-	reject := document.NoObject()
-	if len(f.Paths[0]) > 0 {
-		reject.Column, reject.Message = record.SourceColumn, "the record has no object in _source, unlike the first one"
-	}
-	for row, presence := range b.Columns[0].Nulls {
-		if presence != record.Present || b.Columns[0].Text(row)[0] != '{' {
-			b.Reject(row, reject)
-		}
-	}
 }
