@@ -83,7 +83,7 @@ func (e *encoder) addChildren(n *outputNode, t record.Type) error {
 		}
 		n.children, fields = append(n.children, child), append(fields, child.schema)
 	}
-	var logical schema.LogicalType = schema.NoLogicalType{}
+	var logical schema.LogicalType
 	if t.Kind != record.Struct {
 		name := "list"
 		if logical = schema.NewListLogicalType(); t.Kind == record.Map {
