@@ -1,6 +1,7 @@
 package delimited
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,12 +52,13 @@ func NewDecoder(dialect Dialect, common format.ReadSettings, own ReadSettings, s
 	if own.LiteralQuotes {
 		s.quote = 0
 	}
-	layout := lines.Syntax{Ending: s.ending, SkipLines: own.SkipLines}
+	layout := lines.Syntax{Ending: s.ending, SkipLines: own.SkipLines, Filler: func(line []byte) bool {
+		return s.isComment(line) || own.SkipEmptyRows && bytes.Count(line, s.delimiter)*len(s.delimiter) == len(line)
+	}}
 	if dialect == CSV {
 		s.trim = own.CSV.TrimWhitespace
 		if own.CSV.UseComments {
 			s.comment = oneByte(p, "csvReaderConfig.comment", own.CSV.Comment, '#')
-			layout.Comment = string(s.comment)
 		}
 	}
 	if s.quote != 0 {

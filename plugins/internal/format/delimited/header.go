@@ -25,25 +25,22 @@ type row struct {
 
 // nextRow reads the next row that is not blank, or returns io.EOF.
 func (d *decoder) nextRow(in *lines.Reader) (row, error) {
-	for {
-		text, line, err := in.Record()
-		if err != nil {
-			return row{}, err
-		}
-		if d.ending.At(text) == len(text) || d.isComment(text) {
-			continue
-		}
-		var t table
-		d.split(text, &t)
-		found := row{line: line, text: string(text[:t.ends[len(t.ends)-1]&^codedBit]), encoding: in.Encoding()}
-		start := uint32(0)
-		for _, end := range t.ends {
-			raw, value, _ := d.decode(slices.Clip(text), record.Span{Start: start, End: end &^ codedBit})
-			found.fields = append(found.fields, strings.TrimSpace(string(raw[value.Start:value.End])))
-			start = end&^codedBit + uint32(len(d.delimiter))
-		}
-		return found, nil
+	text, line, err := in.Record()
+	if err != nil {
+		return row{}, err
 	}
+	var t table
+	text = slices.Clip(text) // decode adds to it
+	d.split(text, &t)
+	found := row{line: line, text: string(text[:t.ends[len(t.ends)-1]&^codedBit]), encoding: in.Encoding()}
+	start := uint32(0)
+	for _, end := range t.ends {
+		var value record.Span
+		text, value, _ = d.decode(text, record.Span{Start: start, End: end &^ codedBit})
+		found.fields = append(found.fields, strings.TrimSpace(string(text[value.Start:value.End])))
+		start = end&^codedBit + uint32(len(d.delimiter))
+	}
+	return found, nil
 }
 
 func (d *decoder) firstRow(ctx context.Context, file filestore.Info) (row, error) {

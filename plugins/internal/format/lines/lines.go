@@ -57,8 +57,8 @@ type Syntax struct {
 	Marks string
 	// SkipLines is how many lines to pass over at the start of each file.
 	SkipLines int
-	// Comment, if not empty, is the character that starts a line with no record.
-	Comment string
+	// Filler, if set, tells a line with no ending that may stand above the header, such as a comment.
+	Filler func(line []byte) bool
 }
 
 // Files reads the files of one store in one syntax. It is safe for concurrent use.

@@ -31,14 +31,10 @@ func (f *Files) Split(ctx context.Context, file filestore.Info, size int64) (par
 		return whole, nil
 	}
 	// The first range holds all that comes before the data: skipped and blank lines, and a header.
-	for blank := true; blank; {
-		text, _, err := r.Record()
-		if errors.Is(err, io.EOF) {
-			return whole, nil
-		} else if err != nil {
-			return nil, err
-		}
-		blank = f.syntax.Ending.At(text) == len(text) || f.syntax.Comment != "" && text[0] == f.syntax.Comment[0]
+	if _, _, err := r.Record(); errors.Is(err, io.EOF) {
+		return whole, nil
+	} else if err != nil {
+		return nil, err
 	}
 	count := (file.Size + size - 1) / size
 	step := max((file.Size+count-1)/count, r.offset)

@@ -264,6 +264,13 @@ func (r *Reader) pass(text []byte) {
 // take reads one line or, with a spanner, one record. It is for the few at the top of a file.
 func (r *Reader) take(spanner Spanner) ([]byte, error) {
 	ending := r.files.syntax.Ending
+	// A short look first spares copying all that was read ahead, for each of many lines.
+	if _, next := ending.Line(r.ahead); next < len(r.ahead) && (spanner == nil || spanner.Opened(r.ahead[:next]) < 0) {
+		text := slices.Clone(r.ahead[:next])
+		r.ahead = r.ahead[next:]
+		r.pass(text)
+		return text, nil
+	}
 	var text []byte
 	for size, end, inside := peekSize, 0, false; ; size *= 2 {
 		var err error
@@ -295,15 +302,23 @@ func (r *Reader) take(spanner Spanner) ([]byte, error) {
 	}
 }
 
-// Record reads one record from the top of a file, such as a header, before any Next. It returns it
-// with its line ending, decoded but not validated, and its line number. The Framer is an Ending or a Spanner.
+// Record reads one record from the top of a file, such as a header, before any Next. It passes
+// over blank lines and fillers, and returns the record with its line ending, decoded but not
+// validated, and its line number. The Framer is an Ending or a Spanner.
 func (r *Reader) Record() (text []byte, line int64, err error) {
-	line = r.lines + 1
 	spanner, _ := r.framer.(Spanner)
-	if text, err = r.take(spanner); err == nil && r.encoded {
-		text, _ = r.charset.Decode(nil, text, true)
+	for syntax := r.files.syntax; ; {
+		line = r.lines + 1
+		if text, err = r.take(spanner); err != nil {
+			return nil, line, err
+		}
+		if r.encoded {
+			text, _ = r.charset.Decode(nil, text, true)
+		}
+		if end, _ := syntax.Ending.Line(text); end > 0 && (syntax.Filler == nil || !syntax.Filler(text[:end])) {
+			return text, line, nil
+		}
 	}
-	return text, line, err
 }
 
 // Entry names, for a message, the zip entry that Next has moved to.
