@@ -48,7 +48,11 @@ func (c *cursor) openEncoded(h page.Header, body []byte) error {
 	if present > 0 && !deltaSizesFit(h.Encoding, body, h.Values) {
 		return errShortPage
 	}
-	node, err := schema.NewPrimitiveNode("value", pq.Repetitions.Required, c.leaf.physical, -1, int32(c.leaf.width))
+	physical := c.leaf.physical
+	if physical == pq.Types.FixedLenByteArray && h.Encoding == pq.Encodings.DeltaByteArray {
+		physical = pq.Types.ByteArray // the same bytes, which the library decodes only under this name
+	}
+	node, err := schema.NewPrimitiveNode("value", pq.Repetitions.Required, physical, -1, int32(c.leaf.width))
 	if err != nil {
 		return err
 	}
@@ -65,21 +69,9 @@ func (c *cursor) openEncoded(h page.Header, body []byte) error {
 	case *file.Float64ColumnChunkReader:
 		next = asPlain(r.ReadBatchInPage, appendNumbers)
 	case *file.FixedLenByteArrayColumnChunkReader:
-		next = asPlain(r.ReadBatchInPage, func(dst []byte, values []pq.FixedLenByteArray) ([]byte, error) {
-			for _, value := range values {
-				if dst = append(dst, value...); len(value) != c.leaf.width {
-					return nil, errShortPage
-				}
-			}
-			return dst, nil
-		})
+		next = asPlain(r.ReadBatchInPage, bytesAppender[pq.FixedLenByteArray](c.leaf.width))
 	case *file.ByteArrayColumnChunkReader:
-		next = asPlain(r.ReadBatchInPage, func(dst []byte, values []pq.ByteArray) ([]byte, error) {
-			for _, value := range values {
-				dst = append(le.AppendUint32(dst, uint32(len(value))), value...)
-			}
-			return dst, nil
-		})
+		next = asPlain(r.ReadBatchInPage, bytesAppender[pq.ByteArray](c.leaf.width))
 	default:
 		return fmt.Errorf("the encoding %s is not supported for values of type %s", h.Encoding, c.leaf.physical)
 	}
@@ -133,6 +125,20 @@ func (c *cursor) countPresent() (int, error) {
 
 func appendNumbers[T int32 | int64 | float32 | float64](dst []byte, values []T) ([]byte, error) {
 	return binary.Append(dst, le, values)
+}
+
+func bytesAppender[T ~[]byte](width int) func([]byte, []T) ([]byte, error) {
+	return func(dst []byte, values []T) ([]byte, error) {
+		for _, value := range values {
+			if width == 0 {
+				dst = le.AppendUint32(dst, uint32(len(value)))
+			} else if len(value) != width {
+				return nil, errShortPage
+			}
+			dst = append(dst, value...)
+		}
+		return dst, nil
+	}
 }
 
 // asPlain returns a function that appends the library's next values in the plain encoding.
