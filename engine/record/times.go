@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -58,15 +59,26 @@ func newTimes(opts Options, d Defaults) (*times, error) {
 	return t, nil
 }
 
-// misreadsISO reports whether a format, such as yyyy-dd-MM, gives ISO text another meaning.
+// misreadsISO reports whether a format, such as yyyy-dd-MM, may give ISO text another meaning.
 func misreadsISO(f timeFormat) bool {
-	for _, sample := range []string{"2001-02-03", "2001-02-03 04:05:06", "2001-02-03T04:05:06", "2001-02-03T04:05:06Z"} {
-		want, _ := scanISO([]byte(sample))
-		if got, fault := f.scan([]byte(sample)); fault == nil && got != want {
-			return true
-		}
+	if f.pattern == nil || f.iso || f.numeric() {
+		return false
 	}
-	return false
+	order := strings.NewReplacer("u", "y", "h", "H").Replace(fieldOrder(f.pattern.parts))
+	return strings.HasPrefix(order, "y") && !strings.HasPrefix("yMdHmsS", order)
+}
+
+// fieldOrder returns the letters of the numeric parts, and any digits that are literal.
+func fieldOrder(parts []part) (order string) {
+	for _, p := range parts {
+		if p.isNumeric() {
+			order += string(p.letter)
+		} else if strings.ContainsAny(p.literal, "0123456789") {
+			order += p.literal
+		}
+		order += fieldOrder(p.section)
+	}
+	return order
 }
 
 // scan reads text that is not blank. A number was one in its source, not text that looks like one.
@@ -119,7 +131,9 @@ func sameLayout(a, b []byte) bool {
 
 // parse is the step from text, or from printed numbers.
 func (t *times) parse(numbers bool) step {
+	anyISO := len(t.formats) == 0 || t.isoFirst && t.formats[0].iso
 	return func(p pass) {
+		kind := p.out.Type.Kind
 		var trusted []byte // a value that the formats read just as scanISO does
 		for row, presence := range p.out.Nulls {
 			if presence != Present {
@@ -127,7 +141,7 @@ func (t *times) parse(numbers bool) step {
 			}
 			text := p.in.Text(row)
 			m, ok := scanISO(text)
-			if !ok || len(t.formats) > 0 && !sameLayout(text, trusted) {
+			if !ok || !anyISO && !sameLayout(text, trusted) {
 				quick, f := m, errBlank
 				if trimmed := bytes.TrimSpace(text); len(trimmed) > 0 {
 					m, f = t.scan(trimmed, numbers || p.isBareJSON(row))
@@ -139,10 +153,12 @@ func (t *times) parse(numbers bool) step {
 					trusted = text
 				}
 			}
-			if t.fromIndex && !m.zoned && p.out.Type.Kind != Date {
-				m.zoned = true
+			m.zoned = m.zoned || t.fromIndex && kind != Date
+			if kind == Timestamp && !m.zoned || kind == Instant && m.zoned {
+				p.out.Ints[row], p.out.Nanos[row] = m.seconds, m.nanos
+			} else {
+				p.check(row, t.store(p.out, row, m))
 			}
-			p.check(row, t.store(p.out, row, m))
 		}
 	}
 }
