@@ -39,6 +39,9 @@ type Plan struct {
 	// Documents says that the columns are record.SourceColumn, and perhaps the document's id,
 	// routing and index: the writer is to store the document itself.
 	Documents bool `json:"documents,omitempty"`
+	// HiveNames says that the columns are named after an index's fields. A file that Hive reads by
+	// name gets them in lower case, unless the job names the writer's columns.
+	HiveNames bool `json:"hiveNames,omitempty"`
 	// Records is the source's own count of the whole input, where it has one.
 	Records *int64 `json:"records,omitempty"`
 	// Version is for a Snapshotter, whose plans all differ: it changes when the input does.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"strconv"
+	"strings"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
@@ -55,6 +56,11 @@ func (w *writer) Bind(_ context.Context, offer engine.Offer) (_ *engine.Binding,
 	if w.columns, err = w.pair(offer.Schema); err != nil {
 		return nil, err
 	}
+	if offer.Plan.HiveNames && w.settings.FileType == parquetType && w.declared == nil {
+		if err := w.lowerNames(); err != nil {
+			return nil, err
+		}
+	}
 	if err := w.bindPartitions(); err != nil {
 		return nil, err
 	}
@@ -94,6 +100,19 @@ func (w *writer) pair(offered record.Schema) ([]engine.Output, error) {
 		}
 	}
 	return columns, nil
+}
+
+// lowerNames spells the columns as Hive's catalogue does.
+func (w *writer) lowerNames() error {
+	spelt := map[string]string{}
+	for i, c := range w.columns {
+		lower := strings.ToLower(c.Name)
+		if other, taken := spelt[lower]; taken {
+			return w.params.Fault("column", "the fields %q and %q would both be %q, as Hive's names are in lower case; give one an alias in the reader's column, or exclude it", other, c.Name, lower)
+		}
+		spelt[lower], w.columns[i].Name = c.Name, lower
+	}
+	return nil
 }
 
 func pick[T any](items []T, at []int) []T {
