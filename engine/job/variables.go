@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -54,15 +55,25 @@ func (e *expander) expand(n *node) {
 	}
 }
 
+var (
+	jsonOpening = regexp.MustCompile(`^[\s\[]*\{\s*"`)
+	jsonEscape  = regexp.MustCompile(`\\.`)
+)
+
 func (e *expander) fill(n *node) {
 	var out strings.Builder
 	const mostFailures = 10 // in one string
 	failures := 0
+	// In JSON that is written as a string, a value inside quotes must not end them.
+	holdsJSON, inQuotes := jsonOpening.MatchString(n.text), false
 	for rest := n.text; failures < mostFailures; {
 		before, after, found := strings.Cut(rest, "$")
 		out.WriteString(before)
 		if !found {
 			break
+		}
+		if holdsJSON && strings.Count(jsonEscape.ReplaceAllString(before, ""), `"`)%2 == 1 {
+			inQuotes = !inQuotes
 		}
 		var name, value string
 		switch {
@@ -101,6 +112,10 @@ func (e *expander) fill(n *node) {
 		if !utf8.ValidString(value) {
 			e.file.refuse(n, "the value of ${%s} is not UTF-8", shorten(name))
 			return
+		}
+		if inQuotes {
+			quoted := record.AppendQuoted(nil, []byte(value))
+			value = string(quoted[1 : len(quoted)-1])
 		}
 		out.WriteString(value)
 	}
