@@ -22,7 +22,7 @@ const (
 // Why a hit is dirty.
 const (
 	noSource record.Cause = "no-source"
-	tooLarge record.Cause = "record-too-large"
+	tooLarge record.Cause = "too-large"
 )
 
 var (
@@ -61,7 +61,7 @@ type decoder struct {
 
 	extractor *document.Extractor // nil if no column is a field
 	fields    []int               // the picks that it fills
-	// wholeHits says that a replay needs more of a hit than its id and _source.
+	// wholeHits says that a replay needs a hit's routing.
 	wholeHits bool
 	warned    sync.Map
 }
@@ -98,8 +98,8 @@ func (d *decoder) decode(b *record.Batch, hits []export.Hit) error {
 			known = index
 		}
 		origin := record.Origin{Record: hit.Source, ID: unquoted(b, hit.ID)}
-		if d.wholeHits && (isSet(hit.Routing) || len(d.Indices) > 1) {
-			origin.Record = hit.Whole
+		if d.wholeHits && isSet(hit.Routing) || len(d.Indices) > 1 {
+			origin.Record = envelope(b, hit)
 		}
 		b.Origins = append(b.Origins, origin)
 	}

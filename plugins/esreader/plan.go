@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,12 +26,15 @@ import (
 // sampleHits is how many documents are looked at for their size, shapes and order of keys.
 const sampleHits = 1000
 
-// indexSettings is what an export needs of one index's settings.
-type indexSettings struct {
-	UUID     string          `json:"uuid"`
-	Window   string          `json:"max_result_window"`
-	Analysis json.RawMessage `json:"analysis"`
-}
+// Settings that an export needs, and those without which a mapping cannot be used for another index.
+const (
+	uuidSetting     = "index.uuid"
+	windowSetting   = "index.max_result_window"
+	mappingSettings = "index.analysis.*,index.similarity.*,index.mapping.*,index.max_ngram_diff,index.max_shingle_diff,index.knn"
+)
+
+// indexSettings is some of one index's settings, by their full names.
+type indexSettings map[string]any
 
 // planner holds what one Plan has learnt.
 type planner struct {
@@ -52,7 +56,7 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (plan *engine.Pla
 	if err := p.open(ctx); err != nil {
 		return nil, err
 	}
-	plan = &engine.Plan{Documents: wants.Documents && r.takesAll()}
+	plan = &engine.Plan{Documents: wants.Documents && r.takesAll(), HiveNames: true}
 	state := shared{}
 	if state.Layout, plan.Columns, err = p.settleColumns(ctx, plan.Documents); err != nil {
 		return nil, err
@@ -67,7 +71,7 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (plan *engine.Pla
 		}
 	}
 	if plan.Documents {
-		state.Mapping, state.Analysis = p.commonMapping()
+		state.Mapping, state.Settings = p.commonMapping()
 	}
 	if plan.Shared, err = json.Marshal(state); err != nil {
 		return nil, err
@@ -97,8 +101,7 @@ func (p *planner) open(ctx context.Context) (err error) {
 	}
 	p.catalog = newCatalog(mappings)
 	for _, q := range p.queries {
-		q.PageSize = p.window()
-		if p.sample, err = p.snapshot.Sample(ctx, q, min(sampleHits, q.PageSize)); err != nil {
+		if p.sample, err = p.snapshot.Sample(ctx, q, min(sampleHits, p.window())); err != nil {
 			return p.blameQuery(err)
 		}
 		if p.hits, err = p.sample.Hits(nil); err != nil || len(p.hits) > 0 {
@@ -111,12 +114,10 @@ func (p *planner) open(ctx context.Context) (err error) {
 // readSettings resolves the job's list of indices. It returns none only if the job allows that.
 func (p *planner) readSettings(ctx context.Context) (map[string]indexSettings, error) {
 	var reply map[string]struct {
-		Settings struct {
-			Index indexSettings `json:"index"`
-		} `json:"settings"`
+		Settings indexSettings `json:"settings"`
 	}
-	path := search.Path(p.index, "_settings", "index.uuid,index.max_result_window,index.analysis.*")
-	query := url.Values{"allow_no_indices": {"false"}, "expand_wildcards": {"open"}}
+	path := search.Path(p.index, "_settings", uuidSetting+","+windowSetting+","+mappingSettings)
+	query := url.Values{"allow_no_indices": {"false"}, "expand_wildcards": {"open"}, "flat_settings": {"true"}}
 	err := p.client.Get(ctx, path, query, &reply)
 	mayBeEmpty := p.settings.MissingIsEmpty || p.env.AllowEmpty && strings.Contains(p.index, "*")
 	missing := search.Is(err, "index_not_found_exception") || err == nil && len(reply) == 0
@@ -136,7 +137,7 @@ func (p *planner) readSettings(ctx context.Context) (map[string]indexSettings, e
 	}
 	indices := map[string]indexSettings{}
 	for name, index := range reply {
-		indices[name] = index.Settings.Index
+		indices[name] = index.Settings
 	}
 	return indices, err
 }
@@ -167,7 +168,7 @@ func (p *planner) dropMissing(ctx context.Context) (map[string]indexSettings, er
 func (p *planner) window() int {
 	window := export.DefaultWindow
 	for _, index := range p.indices {
-		if own, err := strconv.Atoi(index.Window); err == nil {
+		if own, err := strconv.Atoi(fmt.Sprint(index[windowSetting])); err == nil {
 			window = min(window, own)
 		}
 	}
@@ -186,7 +187,7 @@ func (p *planner) blameQuery(err error) error {
 func (p *planner) cutTasks(ctx context.Context, plan *engine.Plan) error {
 	version := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(p.indices)) {
-		fmt.Fprintln(version, name, p.indices[name].UUID)
+		fmt.Fprintln(version, name, p.indices[name][uuidSetting])
 	}
 	var total int64
 	for i, q := range p.queries {
@@ -230,16 +231,19 @@ func (p *planner) count(ctx context.Context, q export.Query) (export.Tally, stri
 	return tally, string(results["changes"]), err
 }
 
-// commonMapping returns the mapping and the analysis settings, if all the indices have the same.
-func (p *planner) commonMapping() (mapping, analysis json.RawMessage) {
+// commonMapping returns the mapping and the settings that it needs, if all the indices have the same.
+func (p *planner) commonMapping() (mapping json.RawMessage, settings indexSettings) {
 	for i, m := range p.catalog.mappings {
-		own := p.indices[m.Index].Analysis
-		if i > 0 && (!slices.Equal(m.Raw, mapping) || !slices.Equal(own, analysis)) {
+		own := maps.Clone(p.indices[m.Index])
+		delete(own, uuidSetting)
+		delete(own, windowSetting)
+		if i > 0 && (!slices.Equal(m.Raw, mapping) || !reflect.DeepEqual(own, settings)) {
+			p.env.Log.Info("the indices differ in their mappings, so none is passed on to the writer")
 			return nil, nil
 		}
-		mapping, analysis = m.Raw, own
+		mapping, settings = m.Raw, own
 	}
-	return mapping, analysis
+	return mapping, settings
 }
 
 // extract reads paths from documents, leaving the batch's rows as the columns' own.

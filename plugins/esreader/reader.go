@@ -39,9 +39,9 @@ var _ interface {
 type shared struct {
 	Snapshot export.State `json:"snapshot"`
 	Layout   layout       `json:"layout"`
-	// Mapping and Analysis are for a writer that makes a like index.
+	// Mapping and Settings are for a writer that makes a like index.
 	Mapping  json.RawMessage `json:"mapping,omitempty"`
-	Analysis json.RawMessage `json:"analysis,omitempty"`
+	Settings indexSettings   `json:"settings,omitempty"`
 }
 
 // openPlan is what the tasks of one plan share in this process.

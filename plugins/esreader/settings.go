@@ -33,7 +33,7 @@ type settings struct {
 
 	Index          []string `key:"index" alias:"indices,esIndex,es.resource,es.resource.read" required:"true" variables:"nonblank" doc:"The indices, aliases or patterns to read, in a list or joined by commas. In index/type, the type is dropped."`
 	MissingIsEmpty bool     `key:"es.index.read.missing.as.empty" doc:"Take an index that does not exist as one with no documents."`
-	Query          job.Raw  `key:"query" alias:"search,es.query" embed:"true" doc:"A query clause, a whole request body, ?q=... or a list of those, which are read one after another. The default is every document."`
+	Query          job.Raw  `key:"query" alias:"search,es.query" doc:"A query clause, a whole request body, ?q=... or a list of those, which are read one after another. The default is every document."`
 	Sort           job.Raw  `key:"sort" doc:"The order of the documents, as in a request body. A sorted export is one slice, and so slower."`
 
 	Column     []column `key:"column" doc:"The fields to read. Without it, documents pass whole to a writer that takes them, and any other gets the mapping's fields."`
