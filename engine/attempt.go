@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/engine/report"
+	"github.com/sluice/sluice/engine/retry"
 )
 
 // slot is a chunk with what the engine knows about it.
@@ -74,8 +75,16 @@ func (a *attempt) do(step func() error) {
 		return
 	}
 	if err := guarded(step); err != nil {
-		a.cancel(err)
+		a.fail(err)
 	}
+}
+
+// fail ends the attempt, and at once the whole run too if trying again cannot help.
+func (a *attempt) fail(err error) {
+	if a.ctx.Err() == nil && !retry.IsTransient(err) {
+		a.stopAll(err)
+	}
+	a.cancel(err)
 }
 
 // cut fills a chunk from the source. Calls do not overlap.
@@ -198,7 +207,7 @@ func (a *attempt) end() error {
 	defer a.cancel(nil)
 	if a.source != nil {
 		if err := guarded(a.source.Close); err != nil {
-			a.cancel(err)
+			a.fail(err)
 		}
 	}
 	finished := false

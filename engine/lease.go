@@ -124,7 +124,7 @@ func (l *Lease) claims(ctx context.Context) ([]claim, error) {
 // awaitFree returns once no claim is left, removing those of the dead.
 func (l *Lease) awaitFree(ctx context.Context, wait bool) error {
 	firstSeen := map[claim]time.Time{}
-	tokens := map[string]claim{}
+	listedBefore := map[string]bool{} // by token
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		// The random pause parts contenders that started together.
 		if err := retry.Sleep(ctx, pause/2+rand.N(pause)); err != nil {
@@ -136,11 +136,9 @@ func (l *Lease) awaitFree(ctx context.Context, wait bool) error {
 		}
 		free := true
 		for _, c := range claims {
-			if _, seen := firstSeen[c]; !seen {
+			_, seen := firstSeen[c]
+			if !seen {
 				firstSeen[c] = time.Now()
-			}
-			if _, seen := tokens[c.token]; !seen {
-				tokens[c.token] = c
 			}
 			here, age := c.machine == l.own.machine, time.Since(time.UnixMilli(c.renewed))
 			switch {
@@ -150,7 +148,7 @@ func (l *Lease) awaitFree(ctx context.Context, wait bool) error {
 				}
 			case !wait && here:
 				return fmt.Errorf("%w in %s: process %d on this host", ErrHeld, l.folder.URL(), c.pid)
-			case !wait && c.renewed > tokens[c.token].renewed+renewEvery.Milliseconds()/2:
+			case !wait && !seen && listedBefore[c.token]:
 				return fmt.Errorf("%w in %s: process %d on another host", ErrHeld, l.folder.URL(), c.pid)
 			default:
 				free = false
@@ -158,6 +156,9 @@ func (l *Lease) awaitFree(ctx context.Context, wait bool) error {
 		}
 		if free {
 			return nil
+		}
+		for _, c := range claims {
+			listedBefore[c.token] = true
 		}
 	}
 }

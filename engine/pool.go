@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -81,7 +80,7 @@ func (p *pool) work() {
 		err := guarded(func() error { return a.cut(s) })
 		atEnd := err == io.EOF //nolint:errorlint // a wrapped EOF is a broken input, not its end
 		if err != nil && !atEnd {
-			a.cancel(err)
+			a.fail(err)
 		}
 		p.update(func() { a.cutting, a.drained = false, err != nil })
 		if err == nil {
@@ -162,7 +161,7 @@ func (p *pool) deliver(a *attempt, s *slot) {
 func (p *pool) end(a *attempt) {
 	err := a.end()
 	again := false
-	if err != nil && !p.run.binding.Once && !errors.Is(err, errLimit) {
+	if err != nil && !p.run.binding.Once {
 		err = a.task.outage.Wait(p.ctx, err)
 		again = err == nil
 	}
