@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/transform"
+	"github.com/sluice/sluice/plugins/esreader"
+	"github.com/sluice/sluice/plugins/eswriter"
 	"github.com/sluice/sluice/plugins/hdfsreader"
 	"github.com/sluice/sluice/plugins/hdfswriter"
 	"github.com/sluice/sluice/plugins/streamreader"
@@ -12,7 +15,8 @@ import (
 
 func registry() engine.Registry {
 	return engine.Registry{
-		Readers: slices.Concat(hdfsreader.Plugins(), []engine.Plugin[engine.Reader]{streamreader.Plugin()}),
-		Writers: slices.Concat(hdfswriter.Plugins(), []engine.Plugin[engine.Writer]{streamwriter.Plugin()}),
+		Readers:      slices.Concat(hdfsreader.Plugins(), []engine.Plugin[engine.Reader]{esreader.Plugin(), streamreader.Plugin()}),
+		Transformers: transform.Plugins(),
+		Writers:      slices.Concat(hdfswriter.Plugins(), []engine.Plugin[engine.Writer]{eswriter.Plugin(), streamwriter.Plugin()}),
 	}
 }
