@@ -1,6 +1,7 @@
 package delimited
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -47,7 +48,12 @@ func (s *shape) listRows(b *record.Batch, st *state) {
 	for _, next := range t.rows {
 		end, width := t.ends[next-1]&^codedBit, next-first
 		line := text[start:end]
-		if !(len(line) == 0 && !keepBlank || s.isComment(line) || skipEmpty && len(line) == int(width-1)*len(s.delimiter)) {
+		empty := len(line) == int(width-1)*len(s.delimiter)
+		passed := width == 1 && !keepBlank && isSpaces(line) || s.isComment(line) || skipEmpty && empty
+		if !passed {
+			if empty && width > 1 && s.dialect == CSV {
+				s.warnOfEmptyRow(b.Source)
+			}
 			for ; len(faults) > 0 && faults[0] < next; faults = faults[1:] {
 				st.faulty = append(st.faulty, len(st.rows))
 			}
@@ -56,6 +62,15 @@ func (s *shape) listRows(b *record.Batch, st *state) {
 		}
 		start, first = end+uint32(s.ending.At(text[end:])), next
 	}
+}
+
+func isSpaces(line []byte) bool { return len(bytes.Trim(line, " \t")) == 0 }
+
+// warnOfEmptyRow speaks once, as nothing tells a spreadsheet's empty row from a record of nulls.
+func (d *decoder) warnOfEmptyRow(url string) {
+	d.emptyRow.Do(func() {
+		d.log.Warn("a row of nothing but delimiters is read as a record; set skipEmptyRows to pass over such rows", "file", url)
+	})
 }
 
 // replay splits each record of a batch by itself.

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
@@ -25,6 +27,8 @@ type decoder struct {
 	settings ReadSettings
 	files    *lines.Files
 	params   *job.Params
+	log      *slog.Logger
+	emptyRow sync.Once
 }
 
 // detail is what Describe settled.
@@ -53,7 +57,8 @@ func NewDecoder(dialect Dialect, common format.ReadSettings, own ReadSettings, s
 		s.quote = 0
 	}
 	layout := lines.Syntax{Ending: s.ending, SkipLines: own.SkipLines, Filler: func(line []byte) bool {
-		return s.isComment(line) || own.SkipEmptyRows && bytes.Count(line, s.delimiter)*len(s.delimiter) == len(line)
+		delimiters := bytes.Count(line, s.delimiter)
+		return s.isComment(line) || delimiters == 0 && isSpaces(line) || own.SkipEmptyRows && delimiters*len(s.delimiter) == len(line)
 	}}
 	if dialect == CSV {
 		s.trim = own.CSV.TrimWhitespace
@@ -65,7 +70,7 @@ func NewDecoder(dialect Dialect, common format.ReadSettings, own ReadSettings, s
 		layout.NewFramer = func() lines.Framer { return &framer{syntax: s} }
 		layout.Marks = string(s.delimiter) + string([]byte{s.quote, s.escape, s.comment})
 	}
-	return &decoder{syntax: s, dialect: dialect, settings: own, files: lines.NewFiles(layout, common, store, p, env), params: p}
+	return &decoder{syntax: s, dialect: dialect, settings: own, files: lines.NewFiles(layout, common, store, p, env), params: p, log: env.Log}
 }
 
 func (d *decoder) Split(ctx context.Context, _ format.Layout, file filestore.Info, size int64) ([]format.Part, error) {

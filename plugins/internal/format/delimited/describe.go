@@ -185,8 +185,11 @@ func (d *decoder) checkFirstRow(rows []row, settled detail) error {
 		return fmt.Errorf("the first row has %s, but most have %d: if it is a title, set skipLines to %d; if it has a stray or missing delimiter, mend it or set allowRaggedRows",
 			fields(width), usual, rows[slices.IndexFunc(rows, like)].line-1)
 	}
-	// A spreadsheet pads a title with delimiters.
-	if full := slices.IndexFunc(rows, func(r row) bool { return filled(r) == width }); settled.Header && full > 0 && (filled(rows[0]) == 0 || filled(rows[0]) == 1 && rows[0].fields[0] != "") {
+	// A spreadsheet pads a title with delimiters. Names that are not found have their own advice,
+	// and an index column with no name is common.
+	byPosition := !slices.ContainsFunc(settled.Selectors, func(s format.Selector) bool { return s.Index == nil })
+	sparse := 2*filled(rows[0]) <= width && 2*count(rows[0].fields[1:], func(field string) bool { return field == "" }) >= width-1
+	if full := slices.IndexFunc(rows, func(r row) bool { return filled(r) == width }); settled.Header && byPosition && sparse && full > 0 {
 		return fmt.Errorf("the header names %d of %d columns: if it is a title or an empty row, set skipLines to %d", filled(rows[0]), width, rows[full].line-1)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
@@ -41,7 +42,7 @@ func bind(t testing.TB, settings keys, into any, build func(*job.Params, *engine
 	parsed := job.Parse("job.json", []byte(text), job.Options{})
 	p := parsed.Entries[0].Reader.Params
 	p.Decode(into)
-	build(p, &engine.Env{MaxRecordSize: parsed.MaxRecordSize, Defaults: parsed.Defaults})
+	build(p, &engine.Env{Log: slog.New(slog.DiscardHandler), MaxRecordSize: parsed.MaxRecordSize, Defaults: parsed.Defaults})
 	if faults := parsed.Faults(); len(faults) > 0 {
 		t.Fatal(faults)
 	}

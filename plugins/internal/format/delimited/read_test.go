@@ -45,7 +45,7 @@ func TestReading(t *testing.T) {
 		{"a quoted null marker", csv(keys{"nullFormat": "null"}), `null,"null",`, `[[null "null" ""]]`, nil},
 		{"a mark and a header", csv(nil, "qty", "SKU"), "\xef\xbb\xbfsku, Qty \nk1,2", `[["2" "k1"]]`, nil},
 		{"a mark overrides encoding", csv(keys{"encoding": "GBK"}), "\xff\xfea\x00,\x00%f\n\x00", `[["a" "春"]]`, nil},
-		{"every line ending", csv(nil), "a,b\r\n\r\nc,d\re,f\n\n", `[["a" "b"] ["c" "d"] ["e" "f"]]`, nil},
+		{"every line ending", csv(nil), " \na,b\r\n\r\nc,d\re,f\n \t\n\n", `[["a" "b"] ["c" "d"] ["e" "f"]]`, nil},
 		{"blank lines in one column", csv(nil), "a\n\nb\n", `[["a"] [null] ["b"]]`, nil},
 		{"a title", csv(keys{"skipLines": 2}, "b"), "\"Stock\n\na,b\n1,2\n", `[["2"]]`, nil},
 		{"empty rows", csv(keys{"skipEmptyRows": true}, "b"), ",\na,b\n,\n1,2\n", `[["2"]]`, nil},

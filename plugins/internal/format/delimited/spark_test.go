@@ -17,7 +17,9 @@ with tempfile.TemporaryDirectory() as scratch:
     spark.sql(f"""create external table t ({columns}) row format delimited fields terminated by ',' escaped by '\\\\'
         stored as textfile location 'file://{os.path.dirname(text)}'""")
     spark.sql("alter table t set serdeproperties ('serialization.escape.crlf' = 'true')")
-    quoted = spark.read.csv("file://" + csv, "n bigint, s string, t timestamp", escape='"', multiLine=True, mode="FAILFAST")
+    quoted = spark.read.csv("file://" + csv, "n bigint, s string, t timestamp", escape='"', multiLine=True,
+        nullValue="NULL",  # or Spark takes "" for null as well
+        mode="FAILFAST")
     for table in spark.table("t"), quoted:
         for row in table.selectExpr("to_json(struct(*))").collect():
             print(row[0])

@@ -16,11 +16,13 @@ import (
 )
 
 const (
-	smallestChunk = 512 << 10
-	largestChunk  = 4 << 20
-	// chunkLines is how many lines a chunk should hold, so that work for each column pays off.
-	chunkLines = 512
-	peekSize   = 4 << 10
+	usualChunk   = 512 << 10
+	largestChunk = 4 << 20
+	// A chunk holds enough lines for the work on each column to pay off, and few enough to bound
+	// the memory that each row takes besides its text.
+	fewestLines = 512
+	mostLines   = 32 << 10
+	peekSize    = 4 << 10
 )
 
 // Reader reads one part of a file, in order.
@@ -72,7 +74,7 @@ func (f *Files) Open(ctx context.Context, part format.Part) (*Reader, error) {
 func (f *Files) newReader(file filestore.Info, in io.ReadCloser, start, end int64) *Reader {
 	return &Reader{
 		files: f, file: file, url: f.URL(file), framer: f.framer(), charset: f.charset, encoded: !f.charset.IsUTF8(),
-		in: in, closer: in, size: end - start, start: start, offset: start, chunk: smallestChunk,
+		in: in, closer: in, size: end - start, start: start, offset: start, chunk: usualChunk,
 	}
 }
 
@@ -181,7 +183,8 @@ func (r *Reader) Next(ctx context.Context, c *engine.Chunk, piece *Piece) error 
 		ending: r.files.syntax.Ending, charset: r.charset, encoded: r.encoded,
 		offset: offset, line: line + 1, lines: int(r.lines - line), original: piece.original,
 	}
-	r.chunk = min(max(len(c.Raw)/(piece.lines+1)*chunkLines, smallestChunk), largestChunk)
+	lineSize := len(c.Raw)/(piece.lines+1) + 1
+	r.chunk = min(max(lineSize*fewestLines, usualChunk), lineSize*mostLines, largestChunk)
 	return nil
 }
 
