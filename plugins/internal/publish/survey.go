@@ -22,15 +22,15 @@ type survey struct {
 func (t *Target) Inspect(ctx context.Context) ([]string, error) {
 	url := t.store.URL(t.Dir)
 	var says []string
-	if pending, err := t.load(ctx, pendingName); err != nil {
-		return nil, err
-	} else if pending != nil {
-		says = append(says, fmt.Sprintf("Would first finish the commit of run %s in %s.", pending.Run, url))
-	}
 	if missing, err := t.topmostMissing(ctx); err != nil {
 		return nil, err
 	} else if missing != "" {
 		says = append(says, fmt.Sprintf("Would create %s.", url))
+	}
+	if pending, err := t.load(ctx, pendingName); err != nil {
+		return nil, err
+	} else if pending != nil {
+		says = append(says, fmt.Sprintf("Would first finish the commit of run %s in %s.", pending.Run, url))
 	}
 	found, err := t.precheck(ctx)
 	switch {
