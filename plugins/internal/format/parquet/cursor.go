@@ -179,7 +179,8 @@ func (c *cursor) readRows(d *leafData, rows, limit int) error {
 		if c.leaf.maxRep == 0 {
 			rows -= entries
 		} else {
-			for entries = 0; entries < len(c.ahead) && (rows > 0 || c.ahead[entries] != 0); entries++ {
+			most := min(len(c.ahead), 1+batchBytes/(1+c.entryBytes))
+			for entries = 0; entries < most && (rows > 0 || c.ahead[entries] != 0); entries++ {
 				if c.ahead[entries] == 0 {
 					rows--
 				}

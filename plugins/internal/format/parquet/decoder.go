@@ -191,7 +191,7 @@ func (d *decoder) Split(ctx context.Context, _ format.Layout, file filestore.Inf
 	var first, offset int64
 	groups := int64(len(f.meta.RowGroups))
 	for group := int64(1); group < groups; group++ {
-		if start := f.groupStart(int(group)); start-offset >= size && start < file.Size {
+		if start := f.groupStart(int(group)); start-offset >= size && file.Size-start > size/2 {
 			parts = append(parts, format.Part{File: file, Start: first, End: group, Bytes: start - offset})
 			first, offset = group, start
 		}

@@ -122,7 +122,6 @@ type encodedBatch struct {
 
 	values   []*record.Column // by leaf
 	shredded []shreddedLeaf   // by leaf, in nested columns
-	scratch  record.Batch
 	flaws    []flaw
 	maker    pageMaker
 }
@@ -174,7 +173,6 @@ func (e *encoder) takeApart(b *record.Batch, encoded *encodedBatch) error {
 	encoded.pieces = resized(encoded.pieces, len(e.leaves))
 	encoded.values = resized(encoded.values, len(e.leaves))
 	encoded.shredded = resized(encoded.shredded, len(e.leaves))
-	encoded.scratch.Reset()
 	for i, node := range e.columns {
 		column := b.Columns[i]
 		if node.kind.IsNested() {

@@ -75,16 +75,17 @@ func (c *cursor) openEncoded(h page.Header, body []byte) error {
 	default:
 		return fmt.Errorf("the encoding %s is not supported for values of type %s", h.Encoding, c.leaf.physical)
 	}
+	least := 0
 	if h.Encoding == pq.Encodings.DeltaByteArray {
-		// Values that share prefixes can each be as long as the page.
-		c.entryBytes = max(c.entryBytes, len(body)/64)
+		// Values that share prefixes can each be as long as the page, so feel the way forward.
+		c.entryBytes, least = len(body), len(body)/64
 	}
 	var plain []byte
 	c.values = func(d *leafData, count int) (err error) {
 		if plain, err = next(plain[:0], count); err != nil {
 			return err
 		}
-		c.plain = plain
+		c.plain, c.entryBytes = plain, max(least, len(plain)/count)
 		return c.plainValues(d, count)
 	}
 	return nil

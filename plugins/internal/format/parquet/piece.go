@@ -19,6 +19,8 @@ const (
 	// A page gathered in Append is sealed at either of these.
 	gatheredPageBytes  = 48 << 10
 	gatheredPageLevels = 20000
+
+	idlePages = 15
 )
 
 // outputLeaf is one column of values in the files being written.
@@ -29,6 +31,8 @@ type outputLeaf struct {
 	fromJSON       *record.Converter // inside a nested column
 	// diverse is set for good once a dictionary has proved useless, so that no more are tried.
 	diverse atomic.Bool
+	// idle counts down the pages that are not compressed, after one that hardly shrank.
+	idle atomic.Int32
 }
 
 // levels says for each entry of a leaf how much of its path is present, and where lists repeat.
@@ -95,14 +99,28 @@ func (m *pageMaker) plainPage(dst []byte, leaf *outputLeaf, l levels, plain []by
 	} else {
 		m.body = append(m.body, plain...)
 	}
-	return m.Seal(dst, m.codec, file.PageTypeDataPage, pq.Encodings.Plain, len(l.defs), m.body)
+	return m.finish(dst, leaf, pq.Encodings.Plain, len(l.defs))
 }
 
 func (m *pageMaker) indexPage(dst []byte, leaf *outputLeaf, l levels, ids []uint32, entries int) ([]byte, int) {
 	m.start(leaf, l)
 	width := bits.Len(uint(max(entries-1, 1)))
 	m.body = page.AppendRuns(append(m.body, byte(width)), ids, width)
-	return m.Seal(dst, m.codec, file.PageTypeDataPage, pq.Encodings.PlainDict, len(l.defs), m.body)
+	return m.finish(dst, leaf, pq.Encodings.PlainDict, len(l.defs))
+}
+
+// finish seals the page. Hashes and random ids cost the most to compress and gain the least, so
+// after a page that saves under a twelfth, the next few of that leaf are not tried.
+func (m *pageMaker) finish(dst []byte, leaf *outputLeaf, encoding pq.Encoding, entries int) ([]byte, int) {
+	if leaf.idle.Load() > 0 {
+		leaf.idle.Add(-1)
+		return m.Seal(dst, m.codec.Idle(), file.PageTypeDataPage, encoding, entries, m.body)
+	}
+	sealed, plainSize := m.Seal(dst, m.codec, file.PageTypeDataPage, encoding, entries, m.body)
+	if plainSize > 1<<10 && len(sealed)-len(dst) > plainSize-plainSize/12 {
+		leaf.idle.Store(idlePages)
+	}
+	return sealed, plainSize
 }
 
 func (m *pageMaker) start(leaf *outputLeaf, l levels) {

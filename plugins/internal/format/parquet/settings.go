@@ -19,7 +19,7 @@ type ReadSettings struct {
 type WriteSettings struct {
 	Timestamps     string      `key:"parquetTimestamp" enum:"int96,millis,micros,nanos" default:"int96" doc:"Parquet: how timestamps are stored. Hive before version 4 reads only int96; the others are 64-bit counts of that unit."`
 	WallClockINT96 bool        `key:"parquetUtcTimestamp" doc:"Parquet: INT96 timestamps hold wall-clock times, as Impala expects, instead of instants."`
-	RowGroupSize   job.Size    `key:"rowGroupSize" default:"32mb" min:"1" doc:"Parquet: the compressed size of a row group. Each open file holds one in memory."`
+	RowGroupSize   job.Size    `key:"rowGroupSize" default:"16mb" min:"1" doc:"Parquet: the compressed size of a row group. Each open file holds one in memory."`
 	Schema         job.Refused `key:"parquetSchema" doc:"Give each column its Hive type in column instead, such as decimal(12,2) or array<struct<id:bigint>>."`
 	Mode           job.Ignored `key:"dataxParquetMode" doc:"Columns of a nested type are always filled from JSON text."`
 	RawTransfer    job.Ignored `key:"useRawDataTransf" doc:"Values are always converted exactly to their column's type."`

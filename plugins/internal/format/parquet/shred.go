@@ -102,8 +102,9 @@ func (e *encoder) addChildren(n *outputNode, t record.Type) error {
 
 // shreddedLeaf is the present values of a nested leaf, as JSON, and the row of each.
 type shreddedLeaf struct {
-	values record.Column
-	rows   []int32
+	values  record.Column
+	rows    []int32
+	scratch record.Batch // whose rows are the values
 }
 
 // shredder deals the JSON text of nested values out to their leaves.
@@ -123,19 +124,21 @@ func (e *encoder) shred(b *record.Batch, n *outputNode, column *record.Column, e
 	s := shredder{encodedBatch: encoded, leaves: e.leaves}
 	for row, presence := range column.Nulls {
 		s.row = row
-		if presence != record.Present {
+		if presence != record.Present || b.Dropped(row) {
 			s.mark(n, 0, 0)
 		} else if err := s.walk(n, column.Text(row), 0); err != nil {
 			return err
 		}
 	}
-	scratch := &encoded.scratch
 	for i := n.first; i < n.end; i++ {
 		leaf := &encoded.shredded[i]
-		scratch.Origins, scratch.Rejects = resized(scratch.Origins, len(leaf.rows)), scratch.Rejects[:0]
+		scratch := &leaf.scratch
+		scratch.Reset()
+		scratch.Origins = resized(scratch.Origins, len(leaf.rows))
 		encoded.values[i] = e.leaves[i].fromJSON.Convert(scratch, &leaf.values)
-		if len(scratch.Rejects) > 0 {
-			return fmt.Errorf("a value does not fit its type: %s", scratch.Rejects[0].Message)
+		for _, reject := range scratch.Rejects {
+			reject.Column = n.name
+			b.Reject(int(leaf.rows[reject.Origin]), reject)
 		}
 		encoded.flaws = e.leaves[i].findMisfits(encoded.flaws[:0], encoded.values[i])
 		for _, misfit := range encoded.flaws {

@@ -22,7 +22,7 @@ const (
 	batchBytes = 1 << 20
 	batchRows  = 16 << 10
 	// fetchBytes is shared among the columns of a row group. One that fits is read in one pass.
-	fetchBytes = 16 << 20
+	fetchBytes = 8 << 20
 	leastFetch = 32 << 10
 )
 

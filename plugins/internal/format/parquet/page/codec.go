@@ -20,6 +20,17 @@ type Codec compress.Compression
 // Uncompressed stores pages as they are.
 const Uncompressed Codec = 0
 
+// literalSnappy writes valid Snappy without looking for matches.
+const literalSnappy Codec = -1
+
+// Idle returns a codec that readers take for c, but that spends no time on data which does not shrink.
+func (c Codec) Idle() Codec {
+	if compress.Compression(c) == compress.Codecs.Snappy {
+		return literalSnappy
+	}
+	return c
+}
+
 const (
 	gzipLevel = 4
 	zstdLevel = 1
@@ -35,6 +46,10 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 func (c Codec) compress(dst, plain []byte) []byte {
 	level := compress.DefaultCompressionLevel
 	switch compress.Compression(c) {
+	case compress.Compression(literalSnappy):
+		const longLiteral = 63 << 2 // the tag before a length of four bytes
+		dst = append(binary.AppendUvarint(dst[:0], uint64(len(plain))), longLiteral)
+		return append(binary.LittleEndian.AppendUint32(dst, uint32(len(plain)-1)), plain...)
 	case compress.Codecs.Snappy:
 		dst = slices.Grow(dst[:0], s2.MaxEncodedLen(len(plain)))
 		return s2.EncodeSnappy(dst[:cap(dst)], plain)

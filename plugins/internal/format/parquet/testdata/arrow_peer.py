@@ -106,14 +106,15 @@ def check(paths: list[str]) -> None:
     table = sample()
     db = duckdb.connect()
     db.register("want", table)
-    db.sql("SET TimeZone = 'UTC'")
+    db.execute("SET TimeZone = 'UTC'")
     for path in paths:
         file = pq.ParquetFile(path, page_checksum_verification=True)
         got = file.read().cast(table.schema)
         assert [name for name in table.column_names if not got[name].equals(table[name])] == []
         assert file.num_row_groups > 1
         check_statistics(file)
-        if db.sql("FROM parquet_metadata(?) SELECT compression", params=[path]).fetchone() != ("LZ4",):  # DuckDB lacks Hadoop's
+        codecs = db.sql(f"SELECT DISTINCT compression FROM parquet_metadata('{path}')").fetchall()
+        if codecs != [("LZ4",)]:  # DuckDB lacks Hadoop's framing
             db.read_parquet(path).create_view("got")
             for test in ["true", "id = 20000", "city IS NULL", "long > '界'", "huge < 0", "price = -1.5", "real = 0"]:
                 query = f"(FROM want WHERE {test} EXCEPT ALL FROM got WHERE {test}) UNION ALL (FROM got EXCEPT ALL FROM want)"

@@ -11,6 +11,7 @@ out, columns, *directories = sys.argv[1:]
 spark = (
     SparkSession.builder.master("local[1]")
     .config("spark.ui.enabled", "false")
+    .config("spark.ui.showConsoleProgress", "false")
     .config("spark.sql.shuffle.partitions", "1")
     .config("spark.sql.session.timeZone", "Asia/Shanghai")
     .config("spark.sql.warehouse.dir", f"{out}/warehouse")
@@ -42,7 +43,7 @@ want = (
     spark.range(30000)
     .selectExpr("id", "string(id % 200 - 100) AS n")
     .selectExpr("id", *[f"if(id % 10 = 9, null, {value}) AS {name}" for name, value in VALUES.items()])
-    .cache()
+    .localCheckpoint()
 )
 want.createTempView("want")
 
