@@ -98,9 +98,7 @@ func scanISO(text []byte) (m moment, ok bool) {
 // scanTail reads the fraction and the offset after a time of day.
 func (m *moment) scanTail(text []byte) (f *fault) {
 	if len(text) > 1 && (text[0] == '.' || text[0] == ',') && isDigit(text[1]) {
-		var digits []byte
-		digits, text = cutDigits(text[1:])
-		m.nanos, f = nanosOf(digits)
+		m.nanos, text, f = cutFraction(text[1:])
 	}
 	if len(text) == 0 {
 		return f
@@ -117,14 +115,17 @@ func (m *moment) scanTail(text []byte) (f *fault) {
 	return f
 }
 
-func nanosOf(fraction []byte) (int32, *fault) {
-	if len(fraction) > 9 {
-		if len(bytes.TrimRight(fraction, "0")) > 9 {
-			return 0, errSubNanos
+// cutFraction takes the digits after a point.
+func cutFraction(text []byte) (nanos int32, rest []byte, f *fault) {
+	n := 0
+	for ; n < len(text) && isDigit(text[n]); n++ {
+		if n < 9 {
+			nanos = nanos*10 + int32(text[n]-'0')
+		} else if text[n] != '0' {
+			f = errSubNanos
 		}
-		fraction = fraction[:9]
 	}
-	return int32(smallInt(fraction) * int(pow10[9-len(fraction)])), nil
+	return nanos * int32(pow10[max(9-n, 0)]), text[n:], f
 }
 
 // cursor walks through text. After a step that fails, ok stays false.

@@ -210,10 +210,10 @@ func TestZoneIsUsedOnlyToCross(t *testing.T) {
 }
 
 func TestJobFormatsAndEncoding(t *testing.T) {
-	d := Defaults{DateFormat: "yyyy-dd-MM", Encoding: "GBK"}
-	b, in := texts("", "2024-02-02", "2024-03-04")
+	d := Defaults{DateFormat: "yyyy-dd-MM[ HH:mm:ss.S]", Encoding: "GBK"}
+	b, in := texts("", "2024-02-02 00:00:00.0", "2024-03-04 00:00:00.0")
 	dates := convert(t, b, in, Type{Kind: Date}, Options{}, d)
-	if got := outcome(b, dates, 1) + outcome(b, convert(t, b, dates, stringType, Options{}, d), 1); got != `"2024-04-03""2024-03-04"` {
+	if got := outcome(b, dates, 1) + outcome(b, convert(t, b, dates, stringType, Options{}, d), 1); got != `"2024-04-03""2024-03-04 00:00:00.0"` {
 		t.Errorf("got %s", got)
 	}
 	b, in = texts("", "中", "😀")

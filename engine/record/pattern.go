@@ -39,9 +39,9 @@ func ParsePattern(java string) (*Pattern, error) {
 	switch has := func(letters string) bool { return hasLetter(parts, letters) }; {
 	case err != nil:
 	case has("Y") && !has("w"):
-		err = errors.New("Y is the year of the week, which is wrong round New Year; write yyyy")
+		err = errors.New("the letter Y is the year of the week, which is wrong round New Year; write yyyy")
 	case has("D") && has("ML"):
-		err = errors.New("D is the day of the year; write dd for the day of the month")
+		err = errors.New("the letter D is the day of the year; write dd for the day of the month")
 	case !has("yuYMLwdDEeHhkKmsS"):
 		err = errors.New("it has no date or time field; write one such as yyyy-MM-dd")
 	}
@@ -80,7 +80,7 @@ func (p *Pattern) compile(text string, depth int) (parts []part, rest string, er
 		case c|0x20 >= 'a' && c|0x20 <= 'z':
 			rest := strings.TrimLeft(text, text[:1])
 			next.letter, next.count, text = c, len(text)-len(rest), rest
-			if !strings.Contains("yuYMLwdDEeaHhkKmsSZXxzV", string(c)) || next.count > 9 {
+			if strings.IndexByte("yuYMLwdDEeaHhkKmsSZXxzV", c) < 0 || next.count > 9 {
 				err = fmt.Errorf("%s is not supported; put plain letters in single quotes, as in 'T'", strings.Repeat(string(c), next.count))
 			}
 		default:

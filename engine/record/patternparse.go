@@ -67,11 +67,12 @@ func (r *reading) read(parts []part) {
 				*r = before
 			}
 		case 'y', 'u', 'Y':
-			if p.count == 2 {
+			switch {
+			case p.count == 2:
 				r.year = r.firstYear + (r.number(2, 2)+100-r.firstYear%100)%100
-			} else if p.fixed {
+			case p.fixed:
 				r.year = r.number(4, 4)
-			} else {
+			default:
 				r.year = r.cursor.year()
 			}
 		case 'M', 'L':
@@ -104,7 +105,7 @@ func (r *reading) read(parts []part) {
 				digits = digits[:min(len(digits), p.count)]
 			}
 			r.rest, r.ok, r.timed = r.rest[len(digits):], len(digits) > 0, true
-			r.nanos, r.fault = nanosOf(digits)
+			r.nanos, _, r.fault = cutFraction(digits)
 		default:
 			r.zone(p.letter)
 		}

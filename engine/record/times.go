@@ -65,7 +65,8 @@ func misreadsISO(f timeFormat) bool {
 		return false
 	}
 	order := strings.NewReplacer("u", "y", "h", "H").Replace(fieldOrder(f.pattern.parts))
-	return strings.HasPrefix(order, "y") && !strings.HasPrefix("yMdHmsS", order)
+	const isoOrder = "yMdHmsS"
+	return strings.HasPrefix(order, "y") && !strings.HasPrefix(isoOrder, order)
 }
 
 // fieldOrder returns the letters of the numeric parts, and any digits that are literal.
@@ -154,9 +155,12 @@ func (t *times) parse(numbers bool) step {
 				}
 			}
 			m.zoned = m.zoned || t.fromIndex && kind != Date
-			if kind == Timestamp && !m.zoned || kind == Instant && m.zoned {
+			switch {
+			case kind == Timestamp && !m.zoned, kind == Instant && m.zoned:
 				p.out.Ints[row], p.out.Nanos[row] = m.seconds, m.nanos
-			} else {
+			case kind == Date && !m.zoned && !m.timed:
+				p.out.Ints[row] = m.seconds / secondsPerDay
+			default:
 				p.check(row, t.store(p.out, row, m))
 			}
 		}

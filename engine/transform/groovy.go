@@ -19,7 +19,7 @@ type groovySettings struct {
 }
 
 func (s *groovySettings) New(p *job.Params, _ *engine.Env) engine.Transformer {
-	p.NameFault(`sluice does not run Groovy; write it with expr, where column(1) or a name stands for getColumn(1), along these lines: {"name": "expr", "parameter": {%s}}`, adviseOnGroovy(s.Code))
+	_ = p.NameFault(`sluice does not run Groovy; write it with expr, where column(1) or a name stands for getColumn(1), along these lines: {"name": "expr", "parameter": {%s}}`, adviseOnGroovy(s.Code))
 	return nil
 }
 
