@@ -95,14 +95,14 @@ func (c *commit) verify(ctx context.Context) error {
 	return nil
 }
 
-func (c *commit) putSettings(ctx context.Context, settings object) error {
-	return c.call(ctx, http.MethodPut, search.Path(c.state.Working, "_settings"), settings)
+func (c *commit) putSettings(ctx context.Context, index string, settings object) error {
+	return c.call(ctx, http.MethodPut, search.Path(index, "_settings"), settings)
 }
 
 // clone publishes a new index as a real one under its own name. The server links the files, and
 // fails if the name is taken.
 func (c *commit) clone(ctx context.Context, t *target) error {
-	if err := c.putSettings(ctx, object{"index.blocks.write": true}); err != nil {
+	if err := c.putSettings(ctx, c.state.Working, object{"index.blocks.write": true}); err != nil {
 		return err
 	}
 	settings := maps.Clone(c.state.Final)
@@ -151,7 +151,7 @@ func (c *commit) swap(ctx context.Context, old *target) error {
 		}
 	}
 	c.note("%s is an alias of the new index %s.", old.name, working)
-	if err := c.putSettings(ctx, c.state.Final); err != nil {
+	if err := c.putSettings(ctx, working, c.state.Final); err != nil {
 		return err
 	}
 	if err := c.awaitReplicas(ctx, working); err != nil {
@@ -191,6 +191,17 @@ func (c *commit) tidy(ctx context.Context, t *target) error {
 		// The clone needs the original until all of its own shards answer.
 		if _, err := c.count(ctx, t.index); err != nil {
 			return err
+		}
+		// A clone lists the settings that were reset as nulls, until they are reset once more.
+		nulls := maps.Clone(c.state.Final)
+		maps.DeleteFunc(nulls, func(key string, _ any) bool {
+			value, listed := t.Settings[key]
+			return !listed || value != nil
+		})
+		if len(nulls) > 0 {
+			if err := c.putSettings(ctx, t.index, nulls); err != nil {
+				return err
+			}
 		}
 		return c.remove(ctx, c.state.Working)
 	}

@@ -106,11 +106,10 @@ func (w *writer) survey(ctx context.Context, name string) (*target, error) {
 	if err != nil || t.exists {
 		return t, err
 	}
-	template, err := w.template(ctx, name)
-	if err != nil {
+	var template definition
+	if template, t.stream, err = w.template(ctx, name); err != nil {
 		return nil, err
 	}
-	t.stream = template.Mappings["_data_stream_timestamp"] != nil
 	t.Aliases, t.Settings = template.Aliases, merged(w.source.Settings, flatSettings(template.Settings))
 	if t.Mappings = template.Mappings; !w.Dynamic && w.source.Mappings != nil {
 		t.Mappings = merged(w.source.Mappings, template.Mappings)
@@ -124,44 +123,6 @@ func (w *writer) survey(ctx context.Context, name string) (*target, error) {
 	}
 	t.mapping.Notes.Load = nil // the source's own
 	return t, nil
-}
-
-// template returns what the server's templates give an index of that name, as far as the account
-// may know.
-func (w *writer) template(ctx context.Context, name string) (definition, error) {
-	unavailable := func(err error) bool { return search.Status(err)/100 == 4 && !retry.IsTransient(err) }
-	var simulated struct {
-		Template *definition `json:"template"`
-	}
-	reply, err := w.client.Do(ctx, search.Request{
-		Method: http.MethodPost, Path: search.Path("_index_template", "_simulate_index", name), Repeatable: true,
-	}, nil)
-	if err == nil {
-		err = decode(reply, &simulated)
-	}
-	if err != nil && !unavailable(err) {
-		return definition{}, err
-	}
-	if t := simulated.Template; t != nil && len(t.Settings)+len(t.Mappings)+len(t.Aliases) > 0 {
-		return *t, nil
-	}
-
-	type legacy struct {
-		definition
-		Order    int      `json:"order"`
-		Patterns []string `json:"index_patterns"`
-	}
-	var all map[string]legacy
-	if err := w.get(ctx, "/_template", nil, &all); err != nil && !unavailable(err) {
-		return definition{}, err
-	}
-	var sum definition
-	for _, t := range slices.SortedFunc(maps.Values(all), func(a, b legacy) int { return cmp.Compare(a.Order, b.Order) }) {
-		if len(t.Patterns) > 0 && wildcards(t.Patterns, "$").MatchString(name) {
-			sum = definition{merged(sum.Settings, t.Settings), merged(sum.Mappings, t.Mappings), merged(sum.Aliases, t.Aliases)}
-		}
-	}
-	return sum, nil
 }
 
 type shards struct {
