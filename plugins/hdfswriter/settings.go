@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/plugins/internal/codec"
 	"github.com/sluice/sluice/plugins/internal/filestore"
 	"github.com/sluice/sluice/plugins/internal/format"
 	"github.com/sluice/sluice/plugins/internal/format/delimited"
@@ -106,6 +107,9 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Writer {
 	s.Suffix = strings.TrimPrefix(s.Suffix, ".")
 	s.checkNames(p)
 	w := &writer{settings: s, params: p, env: env, store: s.Store(p, env, s.Path), encoder: s.newEncoder(p, env), declared: s.declared(p)}
+	if w.encoder != nil && w.encoder.Suffix() == "" {
+		s.checkPlainSuffix(p)
+	}
 	dir, err := w.store.Resolve(s.Path)
 	switch {
 	case s.Path == "" && !p.Has("path"): // already a fault
@@ -164,6 +168,14 @@ func (s *settings) checkNames(p *job.Params) {
 		_ = p.Fault("fileName", "Hive, Spark and sluice all pass over files whose names start with _ or a dot: choose another fileName")
 	case filestore.Hidden("file." + s.Suffix):
 		_ = p.Fault("suffix", "readers pass over files that end in .%s; for a marker, set markDoneFile", s.Suffix)
+	}
+}
+
+// checkPlainSuffix is for files with no codec, which Hadoop would tell by their names alone.
+func (s *settings) checkPlainSuffix(p *job.Params) {
+	last := path.Ext(dotted(s.Suffix))
+	if named, err := codec.Lookup(strings.TrimPrefix(last, ".")); err == nil && last != "" && named.Suffix == last {
+		_ = p.Fault("suffix", "readers take a file that ends in %s for a compressed one: set compress to %s, or change suffix", last, named.Name)
 	}
 }
 

@@ -65,12 +65,14 @@ func (w *writer) Bind(_ context.Context, offer engine.Offer) (_ *engine.Binding,
 		return nil, err
 	}
 	w.documents = offer.Plan.Documents
-	stored, err := w.encoder.Bind(pick(w.columns, w.stored), w.documents)
-	if err != nil {
-		return nil, err
-	}
-	for i, at := range w.stored {
-		w.columns[at] = stored[i]
+	if len(w.stored) > 0 { // or else there are no records, and will be no files
+		stored, err := w.encoder.Bind(pick(w.columns, w.stored), w.documents)
+		if err != nil {
+			return nil, err
+		}
+		for i, at := range w.stored {
+			w.columns[at] = stored[i]
+		}
 	}
 	w.target.Inputs = offer.Plan.Sources
 	if offer.AddOnly {

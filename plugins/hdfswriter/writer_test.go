@@ -119,6 +119,12 @@ func TestFormatsAndNames(t *testing.T) {
 	wantFiles(t, dir, "part__RUN-00000", "1,春城\n2,\n3,null\n")
 }
 
+func TestAnInputWithNoColumns(t *testing.T) {
+	dir := t.TempDir()
+	input{}.write(t, dir, `"fileType": "parquet", "column": ["a", "k"], "partitionBy": "k", "markDoneFile": true`)
+	wantFiles(t, dir, "part.ok", "")
+}
+
 func TestColumnOptions(t *testing.T) {
 	dir := t.TempDir()
 	input{[]string{"at instant", "price string"}, [][]any{{"2031-03-04T05:06:07Z", "1.005"}}}.write(t, dir,
@@ -135,6 +141,7 @@ func TestFaults(t *testing.T) {
 		`"fileName": "../x"`:                              "directories go in path",
 		`"fileName": "_x"`:                                "pass over",
 		`"fileName": "${filetrans_di_src}"`:               "copied whole",
+		`"suffix": "csv.gz"`:                              "set compress to gzip",
 		`"suffix": "ok"`:                                  "markDoneFile",
 		`"syncMode": "copy"`:                              "syncMode",
 		`"preShell": ["ls"]`:                              "no shell commands",
