@@ -91,7 +91,7 @@ Exit codes: 0 done; 1 failed; 2 bad job file or usage; 3 error limit exceeded;
 	}
 	run.declare(root.Flags())
 	hideFlags(root.Flags())
-	root.AddCommand(runCommand(), checkCommand(), previewCommand(), ddlCommand(), schemaCommand(), &cobra.Command{
+	root.AddCommand(initCommand(), runCommand(), checkCommand(), previewCommand(), ddlCommand(), schemaCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
