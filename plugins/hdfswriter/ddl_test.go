@@ -87,6 +87,8 @@ func TestSparkReadsThroughTheDDL(t *testing.T) {
 		},
 	}
 	const richRows = `1|a\b;'春'|-4.50|2031-03-04 05:06:07.123|[x, y]|{p -> 1}|{1, 2031-03-04}|a/b:c.ok` + "\n2|NULL|NULL|NULL|NULL|NULL|NULL|NULL"
+	// In a text table, Spark shows the default partition of a string column by its name.
+	namedDefault := strings.TrimSuffix(richRows, "NULL") + "__HIVE_DEFAULT_PARTITION__"
 	awkward := input{people.columns, [][]any{{"1", `a,"b"\c`}}}
 	moment := input{[]string{"id int", "at instant"}, [][]any{{"1", "2031-03-04T05:06:07Z"}}}
 	cases := map[string]struct {
@@ -94,7 +96,7 @@ func TestSparkReadsThroughTheDDL(t *testing.T) {
 		parameters, want string
 	}{
 		"parquet": {rich, `"fileType": "parquet", "partitionBy": "k"`, richRows},
-		"plain":   {rich, `"fieldDelimiter": "\u0001", "partitionBy": "k", "compress": "gzip"`, richRows},
+		"plain":   {rich, `"fieldDelimiter": "\u0001", "partitionBy": "k", "compress": "gzip"`, namedDefault},
 		"escaped": {rich, `"fieldDelimiter": ";", "escapeChar": "\\", "nullFormat": "", "collectionDelimiter": "#", "mapKeyDelimiter": "="`, richRows},
 		"gbk":     {people, `"encoding": "GBK", "fieldDelimiter": "\t"`, "1|春城\n2|\n3|NULL"},
 		"csv":     {awkward, `"fileType": "csv"`, `1|a,"b"\c`},
