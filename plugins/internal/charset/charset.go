@@ -25,6 +25,7 @@ type Charset struct {
 	BOM []byte
 
 	encoding encoding.Encoding // nil for UTF-8
+	ascii    bool              // ASCII decodes to itself
 }
 
 // UTF8 is the encoding of all text inside sluice.
@@ -35,7 +36,7 @@ var (
 	utf16LE = &Charset{Name: "UTF-16LE", encoding: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)}
 	utf32BE = &Charset{Name: "UTF-32BE", encoding: utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)}
 	utf32LE = &Charset{Name: "UTF-32LE", encoding: utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)}
-	gbk     = &Charset{Name: "GBK", encoding: simplifiedchinese.GBK}
+	gbk     = &Charset{Name: "GBK", encoding: simplifiedchinese.GBK, ascii: true}
 )
 
 // spellings holds the Unicode encodings, and names from Java and Python that the indexes lack.
@@ -72,7 +73,12 @@ func Lookup(name string) (*Charset, error) {
 	case unicode.UTF8:
 		return UTF8, nil
 	}
-	return &Charset{Name: name, encoding: found}, nil
+	ascii := make([]byte, utf8.RuneSelf)
+	for i := range ascii {
+		ascii[i] = byte(i)
+	}
+	decoded, _ := found.NewDecoder().Bytes(ascii)
+	return &Charset{Name: name, encoding: found, ascii: bytes.Equal(decoded, ascii)}, nil
 }
 
 // ByBOM returns the encoding that a file's first four bytes announce, and the length of the

@@ -46,10 +46,14 @@ func TestNothingIsReplaced(t *testing.T) {
 // Ranges and line numbers rest on this.
 func FuzzDecodingKeepsLineFeeds(f *testing.F) {
 	f.Add([]byte("\x81\n\x81\x30\n\x8f\xa1\n\x8e\n\x81\x30\x81\n"))
+	f.Add([]byte("seven b\xd6|and then some plain text \x81\x30\x81\x30 and more of it\xb4"))
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		for _, name := range []string{"GBK", "GB18030", "Big5", "Shift_JIS", "EUC-JP", "EUC-KR", "windows-1252"} {
 			c := named(t, name)
 			text, used := c.Decode(nil, encoded, true)
+			if plain, _ := (&Charset{encoding: c.encoding}).Decode(nil, encoded, true); !bytes.Equal(plain, text) {
+				t.Errorf("%s decodes %q to %q, but to %q when it copies ASCII", name, encoded, plain, text)
+			}
 			if !c.Keeps("\n") || used != len(encoded) || bytes.Count(text, []byte("\n")) != bytes.Count(encoded, []byte("\n")) {
 				t.Errorf("%s decodes %q to %q", name, encoded, text)
 			}

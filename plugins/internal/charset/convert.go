@@ -2,6 +2,7 @@ package charset
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"unicode/utf8"
@@ -23,7 +24,19 @@ func (c *Charset) Decode(dst, src []byte, final bool) (text []byte, used int) {
 		return append(dst, src...), len(src)
 	}
 	decoder, start := c.encoding.NewDecoder(), len(dst)
-	dst, used, _ = appendAll(decoder, dst, src, final)
+	for c.ascii && len(src)-used >= 2*wordSize {
+		// Runs of ASCII are copied, which is many times faster. One word of it ends any character.
+		mixed := min(used+wordsWhile(src[used:], false)+wordSize, len(src))
+		var n int
+		dst, n, _ = appendAll(decoder, dst, src[used:mixed], false)
+		if used += n; used < mixed {
+			break
+		}
+		n = wordsWhile(src[used:], true)
+		dst, used = append(dst, src[used:used+n]...), used+n
+	}
+	dst, last, _ := appendAll(decoder, dst, src[used:], final)
+	used += last
 	if !bytes.Contains(dst[start:], replacement) {
 		return dst, used
 	}
@@ -50,6 +63,16 @@ func (c *Charset) Decode(dst, src []byte, final bool) (text []byte, used int) {
 		}
 		src, loose = src[size:], loose[len(replacement):]
 	}
+}
+
+const wordSize = 8
+
+// wordsWhile returns the length of the words at the start of text that are all ASCII, or that are not.
+func wordsWhile(text []byte, ascii bool) (n int) {
+	for n+wordSize <= len(text) && (binary.LittleEndian.Uint64(text[n:])&0x8080808080808080 == 0) == ascii {
+		n += wordSize
+	}
+	return n
 }
 
 // Restore appends the bytes that Decode made text from.

@@ -21,8 +21,9 @@ const (
 
 // sample is the first rows of the first file that has any.
 type sample struct {
-	url  string
-	rows []row
+	url   string
+	rows  []row
+	blank bool // it has lines but no rows: one column of empty fields
 }
 
 func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want format.Selection) (format.Layout, error) {
@@ -34,11 +35,13 @@ func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want for
 		}
 	}
 	var top sample
+	blank := false
 	for i := 0; i < len(files) && len(top.rows) == 0; i++ {
 		var err error
 		if top, err = d.sample(ctx, files[i]); err != nil {
 			return format.Layout{}, err
 		}
+		blank = blank || top.blank
 	}
 	var header row
 	if len(top.rows) > 0 {
@@ -51,7 +54,7 @@ func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want for
 			header = top.rows[0]
 		}
 	}
-	if settled.All && len(files) > 0 {
+	if settled.All && (len(top.rows) > 0 || blank) {
 		for i := range settled.Width {
 			settled.Selectors = append(settled.Selectors, format.Selector{Index: &i, Name: header.name(i)})
 		}
@@ -86,6 +89,7 @@ func (d *decoder) sample(ctx context.Context, file filestore.Info) (top sample, 
 	for size := 0; len(top.rows) < sampleRows && size < sampleBytes; {
 		next, err := d.nextRow(in)
 		if errors.Is(err, io.EOF) {
+			top.blank = len(top.rows) == 0 && next.line > int64(d.settings.SkipLines)+1
 			break
 		} else if err != nil {
 			return top, err

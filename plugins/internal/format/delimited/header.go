@@ -27,7 +27,7 @@ type row struct {
 func (d *decoder) nextRow(in *lines.Reader) (row, error) {
 	text, line, err := in.Record()
 	if err != nil {
-		return row{}, err
+		return row{line: line}, err
 	}
 	var t table
 	text = slices.Clip(text) // decode adds to it

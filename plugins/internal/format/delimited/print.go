@@ -84,9 +84,12 @@ func (e *encoder) appendGuarded(dst, value []byte, last bool) ([]byte, *flaw) {
 	if len(value) == 0 && e.settings.EmptyAsNull {
 		return append(dst, e.null...), nil
 	}
+	if e.quote != 0 && e.settings.CSV.ForceQualifier {
+		return e.appendQuoted(dst, value), nil
+	}
 	special := e.needles.in(value) || !e.onlyNeedles && slices.ContainsFunc(value, func(c byte) bool { return e.special[c] })
 	switch {
-	case e.quote != 0 && (special || len(value) == 0 || e.isNull(value) || e.settings.CSV.ForceQualifier):
+	case e.quote != 0 && (special || len(value) == 0 || e.isNull(value)):
 		return e.appendQuoted(dst, value), nil
 	case e.isNull(value):
 		return e.appendNotNull(dst, value)

@@ -130,7 +130,7 @@ print(json.dumps(rows))`
 	}
 }
 
-func FuzzSplitting(f *testing.F) {
+func FuzzCutsChangeNothing(f *testing.F) {
 	f.Add([]byte("a,\"b\"\"\r\n\"x,c\"d\r\n\n\"\",\"\"\r"), uint8(0), uint8(3))
 	f.Add([]byte(strings.Repeat("\"a\r\n\",b\"\r\n", 20)), uint8(1), uint8(9))
 	f.Add([]byte("#c\"\n a , \"b\\\"\" \n\xd6|\x81\n"), uint8(3), uint8(2))
@@ -143,15 +143,6 @@ func FuzzSplitting(f *testing.F) {
 		settings := keys{"allowRaggedRows": true}
 		maps.Copy(settings, variants[int(variant)%len(variants)])
 		how := reading{dialect: CSV, settings: settings, columns: []format.Selector{{Index: new(0)}, {Index: new(1)}}}
-		if s := how.decoder(t).(*decoder).syntax; s.inBlocks() {
-			var blocks, lines table
-			s.split(text, &blocks)
-			s.comment = 0xfe // makes the syntax go line by line
-			s.split(text, &lines)
-			if a, b := plain(blocks), plain(lines); a != b && !slices.Contains(text, s.comment) {
-				t.Fatalf("in blocks %s, by lines %s", a, b)
-			}
-		}
 		if len(text) == 0 {
 			return
 		}
@@ -165,11 +156,43 @@ func FuzzSplitting(f *testing.F) {
 	})
 }
 
-func plain(t table) string {
+func FuzzBlocksAgreeWithLines(f *testing.F) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for range 200 {
+		text := make([]byte, random.IntN(300))
+		for i := range text {
+			text[i] = pick[byte](random, 'a', 'a', ',', ';', '"', '"', '\r', '\n')
+		}
+		f.Add(text)
+	}
+	var syntaxes []*syntax
+	for _, ending := range []string{"", `\n`, ";"} {
+		syntaxes = append(syntaxes, reading{dialect: CSV, settings: keys{"lineDelimiter": ending}}.decoder(f).(*decoder).syntax)
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		for _, s := range syntaxes {
+			byLines := *s
+			byLines.comment = 0xfe // makes the syntax go line by line
+			if slices.Contains(text, byLines.comment) {
+				return
+			}
+			if a, b := scanned(s, text), scanned(&byLines, text); a != b {
+				t.Fatalf("in blocks %s, by lines %s", a, b)
+			}
+		}
+	})
+}
+
+// scanned is all that a syntax finds in a text.
+func scanned(s *syntax, text []byte) string {
+	var t table
+	s.split(text, &t)
 	for i := range t.ends {
 		t.ends[i] &^= codedBit
 	}
-	return fmt.Sprint(t.ends, t.rows, slices.Compact(t.faults))
+	whole, _ := s.ending.Cut(text, false)
+	end, inside := (&framer{syntax: s}).Scan(text[:whole], len(text)%2 == 0)
+	return fmt.Sprint(t.ends, t.rows, slices.Compact(t.faults), end, inside)
 }
 
 func TestVectorsAgreeWithWords(t *testing.T) {
