@@ -69,7 +69,7 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Reader {
 		r.paths = append(r.paths, r.resolve("path", location))
 	}
 	r.wanted = parseColumns(s.Columns, p)
-	r.marker = s.waitSettings.marker(p, r.resolve)
+	r.marker = s.marker(p, r.resolve)
 	if s.FileType != "" {
 		var err error
 		if r.fileType, err = parseFileType(strings.TrimSpace(s.FileType)); err != nil {

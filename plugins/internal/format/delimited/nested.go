@@ -93,9 +93,10 @@ func (n *nestedPrinter) appendValue(dst, value []byte, t record.Type, level int,
 }
 
 func (n *nestedPrinter) appendLeafText(dst, text []byte, kind record.Kind) ([]byte, *flaw) {
-	if kind == record.Timestamp {
+	switch kind {
+	case record.Timestamp:
 		text = bytes.Replace(text, []byte("T"), []byte(" "), 1)
-	} else if kind == record.Instant {
+	case record.Instant:
 		moment, err := time.Parse(time.RFC3339Nano, string(text))
 		if err != nil {
 			return dst, notNested
