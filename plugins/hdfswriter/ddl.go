@@ -152,7 +152,7 @@ func textStorage(s *storage, layout delimited.Table) {
 	}
 	if layout.Nesting != nil && (layout.Nesting[0] != 2 || layout.Nesting[1] != 3) {
 		s.set("collection.delim", oneByte(layout.Nesting[0]))
-		s.set("colelction.delim", oneByte(layout.Nesting[0])) //nolint:misspell // Hive 2 spells it so
+		s.set("colelction.delim", oneByte(layout.Nesting[0])) // Hive 2 spells it so
 		s.set("mapkey.delim", oneByte(layout.Nesting[1]))
 	}
 }

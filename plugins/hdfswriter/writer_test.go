@@ -59,13 +59,12 @@ func (in input) try(t *testing.T, dir, parameters, setting string) enginetest.Re
 	return enginetest.Run(t, in.registry(t), jobText("hdfswriter", dir, `"defaultFS": "file:///", `+parameters, setting))
 }
 
-func (in input) write(t *testing.T, dir, parameters string) enginetest.Result {
+func (in input) write(t *testing.T, dir, parameters string) {
 	t.Helper()
 	result := in.try(t, dir, parameters, `"speed": {"channel": 3}`)
 	if result.ExitCode != 0 || result.Records.Written != int64(len(in.rows)) {
 		t.Fatalf("exit %d after %+v: %s", result.ExitCode, result.Records, result.Error)
 	}
-	return result
 }
 
 func must(t testing.TB, err error) {
@@ -145,7 +144,7 @@ func TestFaults(t *testing.T) {
 		`"suffix": "ok"`:                                  "markDoneFile",
 		`"syncMode": "copy"`:                              "syncMode",
 		`"preShell": ["ls"]`:                              "no shell commands",
-		`"partitionBy": "nmae"`:                           `did you mean "name"`,
+		`"partitionBy": "names"`:                          `did you mean "name"`,
 		`"partitionBy": ["id", "name"]`:                   "leaves none",
 		`"markDoneFileName": "hdfs://host/x.ok"`:          "one file system",
 	} {
