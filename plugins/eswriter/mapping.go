@@ -79,7 +79,7 @@ func (w *writer) mappingsOn(base *search.Mapping, replacing bool) (whole, added 
 		switch {
 		case w.Dynamic, !mapped && base.Dynamic == "false" && f.at >= len(w.Columns):
 			continue
-		case mapped && !(replacing && f.outranks(there)):
+		case mapped && (!replacing || !f.outranks(there)):
 			if replacing && f.mappingType != "" {
 				w.adjust(whole, f, &notes)
 			}

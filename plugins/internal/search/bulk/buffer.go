@@ -4,7 +4,9 @@ package bulk
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -120,9 +122,26 @@ type request struct {
 	held []byte
 }
 
+// spareRequests passes grown buffers on from one task's loader to the next.
+var spareRequests = sync.Pool{New: func() any { return new(request) }}
+
+func newRequest() *request {
+	r := spareRequests.Get().(*request)
+	r.reset()
+	return r
+}
+
 func (r *request) reset() {
 	r.Reset()
 	r.held = r.held[:0]
+}
+
+// reserve sizes the buffers once, for n items like e: growing them by steps would copy each byte several times.
+func (r *request) reserve(n int, e *entry) {
+	n += n / 8
+	r.body = slices.Grow(r.body, n*(e.end-e.start))
+	r.held = slices.Grow(r.held, n*(len(e.held.ID)+len(e.held.Record)))
+	r.entries = slices.Grow(r.entries, n)
 }
 
 func (r *request) take(from *Buffer, e *entry) {

@@ -84,13 +84,14 @@ func (r *rig) settles(dirty string, items ...bulk.Item) bulk.Totals {
 	return totals
 }
 
-func (r *rig) fails(words string, items ...bulk.Item) error {
+// fails loads items that must fail the load, and reports whether as a passing fault.
+func (r *rig) fails(words string, items ...bulk.Item) bool {
 	r.t.Helper()
 	_, err := r.load(items...)
 	if err == nil || !strings.Contains(err.Error(), words) || len(r.dirty) > 0 {
 		r.t.Fatalf("dirty %v, error %v; want only an error with %q", r.dirty, err, words)
 	}
-	return err
+	return retry.IsTransient(err)
 }
 
 func (r *rig) documents() map[string]string {
@@ -234,8 +235,8 @@ func TestOnlyRefusedItemsAreResent(t *testing.T) {
 func TestAFullDiskIsRetriedForABoundedTime(t *testing.T) {
 	r := newRig(t, "")
 	r.budget, r.hook = 100*time.Millisecond, always(refusal(429, "cluster_block_exception"))
-	if err := r.fails("disk is too full", index("1", "{}")); !retry.IsTransient(err) {
-		t.Errorf("%v is not marked as passing", err)
+	if !r.fails("disk is too full", index("1", "{}")) {
+		t.Error("a full disk is not marked as passing")
 	}
 	r.options.DirtyWhenSpent = true
 	r.settles("1:not-delivered 2:not-delivered", index("1", "{}"), index("2", "{}"))
@@ -264,8 +265,8 @@ func TestRequestsThatFailTheLoad(t *testing.T) {
 		{200, "<html>please log in</html>", "cannot read the reply"},
 	} {
 		r.hook = func(x *testenv.Exchange) { x.Respond(c.status, c.body) }
-		if err := r.fails(c.words, index("1", "{}"), index("2", "{}")); retry.IsTransient(err) {
-			t.Errorf("%v is marked as passing", err)
+		if r.fails(c.words, index("1", "{}"), index("2", "{}")) {
+			t.Errorf("%s is marked as passing", c.words)
 		}
 	}
 }

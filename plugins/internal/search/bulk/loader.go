@@ -109,12 +109,13 @@ func New(ctx context.Context, client *search.Client, opts Options) *Loader {
 	l.changed = sync.NewCond(&l.mu)
 	l.ctx, l.cancel = context.WithCancelCause(ctx)
 
-	l.queues = []queue{{request: new(request)}}
+	l.queues = []queue{{request: newRequest()}}
 	for opts.Ordered && len(l.queues) < opts.Lanes {
-		l.queues = append(l.queues, queue{request: new(request)})
+		l.queues = append(l.queues, queue{request: newRequest()})
 	}
 	for lane := range opts.Lanes {
-		l.senders.Go(func() { l.serve(&l.queues[lane%len(l.queues)]) })
+		q := &l.queues[lane%len(l.queues)]
+		l.senders.Go(func() { l.serve(q) })
 	}
 	go l.tick()
 	return l
@@ -138,6 +139,9 @@ func (l *Loader) Add(b *Buffer) error {
 			l.changed.Wait()
 		}
 		l.stalled = false
+		if cap(q.entries) == 0 {
+			q.reserve(min(l.opts.MaxItems, l.maxBytes/max(e.end-e.start, len(e.held.Record))), e)
+		}
 		q.take(b, e)
 	}
 	return context.Cause(l.ctx)
@@ -157,6 +161,12 @@ func (l *Loader) Finish() (Totals, error) {
 	l.senders.Wait()
 	err := context.Cause(l.ctx)
 	l.cancel(nil)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, q := range l.queues {
+		spareRequests.Put(q.request)
+	}
+	l.queues = nil
 	return l.totals, err
 }
 
@@ -186,12 +196,13 @@ func (l *Loader) tick() {
 }
 
 func (l *Loader) serve(q *queue) {
-	s := &sender{Loader: l, request: new(request)}
+	s := &sender{Loader: l, request: newRequest()}
 	for l.exchange(q, s) {
 		if err := s.settle(s.request.entries); err != nil {
 			l.cancel(err)
 		}
 	}
+	spareRequests.Put(s.request)
 }
 
 // exchange swaps the sender's settled request for the queue's next, or reports that there is none.
