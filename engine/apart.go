@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,21 +34,31 @@ func (a Apart) each(ctx context.Context, step func(context.Context, *execution) 
 	entries := 0
 	return a.Registry.runEach(ctx, []*job.Job{a.Job}, a.Options, func(ctx context.Context, x *execution, _ []string) error {
 		entries++
-		x.apart, x.journal.Folder = true, prefixed{a.Work, fmt.Sprintf("entry%d.", entries)}
+		x.apart, x.journal.Folder = true, prefixed{a.Work, entryPrefix(entries)}
 		return step(ctx, x)
 	})
 }
 
+func entryPrefix(number int) string { return fmt.Sprintf("entry%d.", number) }
+
 // Plan plans the job and prepares its targets. If the folder holds an unfinished run of the same
 // job and input, that run is kept with its finished tasks.
 func (a Apart) Plan(ctx context.Context) *report.Report {
+	var targets []string
 	return a.each(ctx, func(ctx context.Context, x *execution) error {
 		defer func() {
+			targets = append(targets, x.writer.Target())
 			if x.record == nil {
 				x.release(ctx, x.plan)
 			}
 		}()
+		if err := x.refuseChain(targets); err != nil {
+			return err
+		}
 		if err := x.makePlan(ctx, false); err != nil {
+			return err
+		}
+		if err := x.refuseChain(targets); err != nil {
 			return err
 		}
 		if err := x.bind(ctx, Offer{Apart: true}); err != nil {
@@ -56,14 +67,55 @@ func (a Apart) Plan(ctx context.Context) *report.Report {
 		if x.binding.Once || x.job.DryRun {
 			return Usage(errors.New("a job that prints its records, or has setting.dryRun, runs only in one process"))
 		}
-		return x.locked(ctx, func(ctx context.Context) error {
-			done, err := x.start(ctx, x.key(a.Work.URL()))
-			if done || err != nil {
-				return err
-			}
-			return x.journal.Remove(ctx, committedFile)
-		})
+		return x.locked(ctx, func(ctx context.Context) error { return x.open(ctx, x.key(a.Work.URL())) })
 	})
+}
+
+// refuseChain refuses an entry that reads what an earlier one has yet to write.
+func (x *execution) refuseChain(targets []string) error {
+	var sources []string
+	if sited, ok := x.reader.(Sited); ok {
+		sources = sited.Site().URLs
+	} else if x.plan != nil {
+		sources = x.plan.Sources
+	}
+	// stem is the start of every URL that a pattern takes in.
+	stem := func(pattern string) string {
+		if wildcard := strings.IndexAny(pattern, "*?[{"); wildcard >= 0 {
+			return pattern[:wildcard]
+		}
+		return strings.TrimSuffix(pattern, "/") + "/"
+	}
+	for _, target := range targets {
+		for _, source := range sources {
+			if from, to := stem(source), stem(target); target != "" && (strings.HasPrefix(from, to) || strings.HasPrefix(to, from)) {
+				return Usage(fmt.Errorf("it may read %s, which an earlier entry writes, and here all entries are planned first; make them two jobs", target))
+			}
+		}
+	}
+	return nil
+}
+
+// open resumes or begins a run, and lets tasks in.
+func (x *execution) open(ctx context.Context, key string) error {
+	if err := x.journal.each(ctx, gatePrefix+key, x.journal.Remove); err != nil {
+		return err
+	}
+	done, err := x.start(ctx, key)
+	if err != nil {
+		return err
+	}
+	if done {
+		var earlier commitRecord
+		if _, err := x.journal.get(ctx, runKeyName(x.opts.RunKey), &earlier); err != nil {
+			return err
+		}
+		return x.journal.put(ctx, committedFile, earlier)
+	}
+	if err := x.journal.Remove(ctx, committedFile); err != nil || x.record.Committing {
+		return err
+	}
+	return x.journal.Claim(ctx, x.gate())
 }
 
 // load adopts the planned run, with the results of a share of its tasks. It reports false if the
@@ -98,54 +150,40 @@ func (x *execution) load(ctx context.Context, share Share) (bool, error) {
 	return err == nil, err
 }
 
-// Task runs the unfinished tasks of a share. It is safe to repeat, also at the same time. The
-// job's rate caps are divided among the shares.
-func (a Apart) Task(ctx context.Context, share Share) *report.Report {
-	return a.each(ctx, func(ctx context.Context, x *execution) error {
-		if planned, err := x.load(ctx, share); !planned || x.record.Committing {
-			return err
-		}
-		if err := x.countDirty(0); err != nil {
-			return err
-		}
-		count := int64(share.Count)
-		x.throttle = newThrottle((x.job.ByteRate+count-1)/count, (x.job.RecordRate+count-1)/count)
-		defer x.discardSpools()
-		err := x.runTasks(ctx, x.remainingTasks(share))
-		if errors.Is(err, errLimit) {
-			for _, result := range x.unfinished {
-				result.Stopped = true
-				err = errors.Join(err, x.journalResult(ctx, result))
-			}
-		}
-		return err
-	})
-}
-
 // Commit applies the checks and the error limit to the whole job, saves its dirty records and
 // publishes it. It refuses, and changes nothing, while a task has no receipt.
 func (a Apart) Commit(ctx context.Context) *report.Report {
-	return a.conclude(ctx, nil)
+	return a.conclude(ctx, nil, nil)
 }
 
-// Stop ends a run whose tasks failed with cause, as Run would: it keeps the finished ones for
-// another Plan where it can, and restores the target.
+// Finish is Commit once no more tasks will run. An entry that lacks receipts is stopped with cause.
+func (a Apart) Finish(ctx context.Context, cause error) *report.Report {
+	return a.conclude(ctx, nil, cause)
+}
+
+// Stop ends a run with cause, as Run would: it keeps the finished tasks for another Plan where it
+// can, and restores the target.
 func (a Apart) Stop(ctx context.Context, cause error) *report.Report {
-	return a.conclude(context.WithoutCancel(ctx), cause)
+	return a.conclude(context.WithoutCancel(ctx), cause, cause)
 }
 
-func (a Apart) conclude(ctx context.Context, cause error) *report.Report {
+func (a Apart) conclude(ctx context.Context, ifComplete, ifIncomplete error) *report.Report {
 	return a.each(ctx, func(ctx context.Context, x *execution) error {
 		return x.locked(ctx, func(ctx context.Context) error {
 			if planned, err := x.load(ctx, wholePlan); !planned {
 				return err
 			}
-			err := x.countDirty(0)
-			if err == nil {
-				err = cause
+			x.tasks.Resumed = 0 // they were done for this run, though not by this process
+			missing, cause := x.remainingTasks(wholePlan), ifComplete
+			if len(missing) > 0 {
+				cause = ifIncomplete
 			}
-			if missing := x.remainingTasks(wholePlan); err == nil && len(missing) > 0 {
+			err := cmp.Or(x.countDirty(0), cause)
+			if err == nil && len(missing) > 0 {
 				return missingReceipts(missing, len(x.results))
+			}
+			if err := x.journal.Remove(ctx, x.gate()); err != nil {
+				return err
 			}
 			if err = x.conclude(ctx, err); err != nil && !x.record.Committing {
 				x.release(ctx, x.plan)
@@ -167,13 +205,53 @@ func missingReceipts(missing []Task, total int) error {
 		len(missing), total, strings.Join(ids, ", "))
 }
 
-// Finished returns how many of the planned tasks have a receipt.
-func (a Apart) Finished(ctx context.Context) (int, error) {
-	names, err := a.Work.List(ctx)
-	return len(slices.DeleteFunc(names, func(name string) bool {
-		_, rest, _ := strings.Cut(name, ".")
-		return !strings.HasPrefix(rest, resultPrefix)
-	})), err
+// Tally follows the receipts of a run as they come in.
+type Tally struct {
+	report.Sample
+	Finished int // tasks
+
+	seen map[string]bool
+}
+
+// Update adds the receipts that are new in the work folder.
+func (t *Tally) Update(ctx context.Context, work Folder) error {
+	names, err := work.List(ctx)
+	if err != nil {
+		return err
+	}
+	if t.seen == nil {
+		t.seen = map[string]bool{}
+	}
+	for _, name := range names {
+		if _, rest, _ := strings.Cut(name, "."); t.seen[name] || !strings.HasPrefix(rest, resultPrefix) {
+			continue
+		}
+		var result taskResult
+		if _, err := (journal{work}).get(ctx, name, &result); err != nil {
+			return err
+		}
+		t.seen[name] = true
+		t.Finished++
+		t.Records += result.Records.Read
+		t.Dirty += result.Records.Dirty
+		t.Bytes += result.Bytes
+	}
+	return nil
+}
+
+// Discard removes the proofs of a commit from a work folder, after which Commit cannot be repeated.
+// It reports false, and removes nothing, while the folder holds an unfinished run.
+func Discard(ctx context.Context, work Folder) (bool, error) {
+	names, err := work.List(ctx)
+	if err != nil || slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+runFile) }) {
+		return false, err
+	}
+	for _, name := range names {
+		if strings.HasSuffix(name, "."+committedFile) {
+			err = errors.Join(err, work.Remove(ctx, name))
+		}
+	}
+	return true, err
 }
 
 // prefixed gives each entry its own part of the work folder.

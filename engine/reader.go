@@ -121,7 +121,7 @@ type LineCounter interface {
 
 // Snapshotter is a Reader whose plan holds something open on a server, so that no two plans are equal.
 type Snapshotter interface {
-	// Alive reports whether the tasks of an earlier plan can still be read.
+	// Alive reports whether the tasks of an earlier plan can still be read, and keeps them so until Close.
 	Alive(ctx context.Context, plan *Plan) bool
 	// Release frees what the plan holds.
 	Release(ctx context.Context, plan *Plan) error

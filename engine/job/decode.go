@@ -216,6 +216,8 @@ func (d decoder) value(n *node, v reflect.Value, f field) {
 		}
 		if err := setScalar(n, v, kind, f.Key); err != nil {
 			d.file.refuse(n, "%v", err)
+		} else if f.file && n.text != "" {
+			v.SetString(d.file.importFile(n.text))
 		}
 	}
 }

@@ -36,6 +36,8 @@ type file struct {
 	name    string
 	text    []byte
 	secrets secrets
+	imports Imports  // what it has taken from outside
+	brought *Imports // nil to take them from this host
 
 	mu               sync.Mutex // plugins add faults while they run, too
 	faults, warnings []*Fault

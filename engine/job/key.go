@@ -162,6 +162,7 @@ type field struct {
 	names    []string
 	nonblank bool
 	volatile bool
+	file     bool
 }
 
 func fieldsOf(t reflect.Type) []field {
@@ -191,6 +192,7 @@ func fieldsOf(t reflect.Type) []field {
 			names:    append([]string{tag("key")}, list("alias")...),
 			nonblank: tag("variables") == "nonblank",
 			volatile: tag("volatile") == "true",
+			file:     tag("file") == "true",
 		})
 	}
 	return fields

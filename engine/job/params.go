@@ -31,6 +31,7 @@ type Params struct {
 //	shorthand:"true"      takes a scalar given in place of the whole struct
 //	variables:"nonblank"  refuses a variable whose value is blank
 //	volatile:"true"       has no part in Entry.Fingerprint
+//	file:"true"           names a local file, which goes with the job to other hosts
 //
 // A field is a string, bool, signed integer, float64, time.Duration, Size, Secret, Raw, Ignored,
 // Refused, encoding.TextUnmarshaler or struct, or a pointer, slice or string-keyed map of those.

@@ -13,13 +13,16 @@ import (
 type Options struct {
 	Variables map[string]string
 	Time      string // the base of time variables, as typed; "" is now
+	// Imports, for a job that runs away from the host it was written for, stands in for that host.
+	Imports *Imports
 }
 
 var byteOrderMark = []byte("\ufeff")
 
 // Parse reads a job file. It always returns a job, which is fit to run only if it has no Faults.
 func Parse(name string, text []byte, opts Options) *Job {
-	f := &file{name: name, text: bytes.TrimPrefix(text, byteOrderMark), refused: map[string]bool{}}
+	f := &file{name: name, text: bytes.TrimPrefix(text, byteOrderMark), refused: map[string]bool{}, brought: opts.Imports}
+	f.imports = Imports{Values: map[string]string{}, Files: map[string]string{}}
 	j := &Job{Name: name, file: f}
 	j.Defaults.Zone = record.NewZone(time.UTC)
 	root := f.parse()

@@ -129,24 +129,12 @@ func (e *expander) lookup(n *node, name string) (string, error) {
 	if value, ok := e.variables[name]; ok {
 		return value, nil
 	}
-	if variable, ok := strings.CutPrefix(name, "env:"); ok {
-		value, ok := os.LookupEnv(variable)
-		if !ok {
-			return "", fmt.Errorf("the environment variable %s is not set", shorten(variable))
+	if strings.HasPrefix(name, "env:") || strings.HasPrefix(name, "file:") {
+		value, err := e.external(name)
+		if err == nil {
+			n.external, e.file.imports.Values[name] = append(n.external, value), value
 		}
-		n.external = append(n.external, value)
-		return value, nil
-	}
-	if path, ok := strings.CutPrefix(name, "file:"); ok {
-		if e.added > MaxFileSize {
-			return "", errors.New("the job is too large to take in another file")
-		}
-		value, err := readValue(path)
-		if err != nil {
-			return "", fmt.Errorf("cannot fill in ${file:...}: %w", err)
-		}
-		n.external = append(n.external, value)
-		return value, nil
+		return value, err
 	}
 	if value, ok, err := timeVariable(name, e.time); ok {
 		e.zone.Location() // so that the summary names the zone
@@ -159,6 +147,29 @@ func (e *expander) lookup(n *node, name string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("${%s} is not defined; pass -D %[1]s=VALUE, or write $${ for the characters themselves", name)
+}
+
+func (e *expander) external(name string) (string, error) {
+	if brought := e.file.brought; brought != nil {
+		if value, ok := brought.Values[name]; ok {
+			return value, nil
+		}
+	}
+	if variable, ok := strings.CutPrefix(name, "env:"); ok {
+		value, ok := os.LookupEnv(variable)
+		if !ok {
+			return "", fmt.Errorf("the environment variable %s is not set", shorten(variable))
+		}
+		return value, nil
+	}
+	if e.added > MaxFileSize {
+		return "", errors.New("the job is too large to take in another file")
+	}
+	value, err := readValue(strings.TrimPrefix(name, "file:"))
+	if err != nil {
+		return "", fmt.Errorf("cannot fill in ${file:...}: %w", err)
+	}
+	return value, nil
 }
 
 // readValue returns a file's text without the line break that editors and echo leave at its end.

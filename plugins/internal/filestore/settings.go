@@ -18,12 +18,12 @@ import (
 type Settings struct {
 	DefaultFS    string            `key:"defaultFS" doc:"The file system: hdfs://host:port, hdfs://nameservice, or file:/// for the local disk. A path with a scheme of its own overrides it. If absent, fs.defaultFS from hadoopConfig or HADOOP_CONF_DIR."`
 	HadoopConfig map[string]string `key:"hadoopConfig" doc:"Hadoop properties, such as those of an HA name service. They override hdfsSitePath and the files in HADOOP_CONF_DIR."`
-	HDFSSitePath string            `key:"hdfsSitePath" doc:"A local hdfs-site.xml to load."`
+	HDFSSitePath string            `key:"hdfsSitePath" file:"true" doc:"A local hdfs-site.xml to load."`
 	HDFSUsername string            `key:"hdfsUsername" doc:"The user to act as on a cluster without Kerberos. If absent, HADOOP_USER_NAME, or else the account that runs sluice."`
 	HaveKerberos bool              `key:"haveKerberos" doc:"Log in with Kerberos: by keytab if one is given, or else from the ticket cache. Also set by hadoop.security.authentication=kerberos."`
-	Keytab       string            `key:"kerberosKeytabFilePath" doc:"A local keytab that holds the key of kerberosPrincipal."`
+	Keytab       string            `key:"kerberosKeytabFilePath" file:"true" doc:"A local keytab that holds the key of kerberosPrincipal."`
 	Principal    string            `key:"kerberosPrincipal" doc:"The principal to log in as with the keytab, such as etl@EXAMPLE.COM."`
-	KerberosConf string            `key:"kerberosConfFilePath" doc:"A local krb5.conf. If absent, KRB5_CONFIG, or else /etc/krb5.conf."`
+	KerberosConf string            `key:"kerberosConfFilePath" file:"true" doc:"A local krb5.conf. If absent, KRB5_CONFIG, or else /etc/krb5.conf."`
 }
 
 // schemes says how to open each kind of store. An opener makes no connection.

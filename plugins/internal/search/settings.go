@@ -33,9 +33,9 @@ type Settings struct {
 	Headers  map[string]job.Secret `key:"headers" doc:"HTTP headers sent with every request."`
 
 	TLS        bool   `key:"ssl" alias:"es.net.ssl" doc:"Use https for an endpoint that has no scheme."`
-	CAFile     string `key:"caFile" doc:"A PEM file with the certificates to trust, in place of the system's."`
-	CertFile   string `key:"certFile" doc:"A PEM file with the client's certificate."`
-	KeyFile    string `key:"keyFile" doc:"A PEM file with the client's private key, unless certFile holds it."`
+	CAFile     string `key:"caFile" file:"true" doc:"A PEM file with the certificates to trust, in place of the system's."`
+	CertFile   string `key:"certFile" file:"true" doc:"A PEM file with the client's certificate."`
+	KeyFile    string `key:"keyFile" file:"true" doc:"A PEM file with the client's private key, unless certFile holds it."`
 	SkipVerify bool   `key:"insecureSkipVerify" alias:"es.net.ssl.cert.allow.self.signed" doc:"Accept any server certificate. Prefer caFile."`
 
 	Timeout        string        `key:"timeout" alias:"readTimeOut,es.http.timeout" default:"2m" volatile:"true" doc:"How long one request may take, such as 30s. A bare number is seconds below 10000, and milliseconds from there on."`
