@@ -19,6 +19,7 @@ type runFlags struct {
 	replay, runKey string
 	fresh          bool
 	reader, writer string
+	yarn           yarnFlags
 }
 
 func runCommand() *cobra.Command {
@@ -32,7 +33,8 @@ A run that was killed or failed is resumed by the same command. The flags of Dat
 Addax's launchers are accepted too.`,
 		Example: `  sluice run job.json
   sluice run -p "-Dtable=orders" --time 2026-03-04 --report run.html job.json
-  sluice run --replay dirty.jsonl job.json`,
+  sluice run --replay dirty.jsonl job.json
+  sluice run --on yarn --workers 20 --queue etl job.json`,
 		ValidArgsFunction: completeJobFiles,
 		RunE:              flags.run,
 	}
@@ -43,6 +45,7 @@ Addax's launchers are accepted too.`,
 func (f *runFlags) declare(flags *pflag.FlagSet) {
 	f.jobFlags.declare(flags)
 	f.reportFlags.declare(flags)
+	f.yarn.declare(flags)
 	flags.StringVar(&f.replay, "replay", "", "add just the records of this dirty `file`, in place of the job's input")
 	flags.BoolVar(&f.fresh, "fresh", false, "start afresh instead of resuming an unfinished run")
 	flags.StringVar(&f.runKey, "run-key", "", "do nothing if a run with this `key` has committed the same input")
@@ -65,6 +68,9 @@ func (f *runFlags) run(command *cobra.Command, names []string) error {
 		return engine.Usage(err)
 	}
 	return f.reported(command.Context(), &f.jobFlags, func(ctx context.Context, opts engine.Options) *report.Report {
+		if f.yarn.chosen() {
+			return f.runOnYARN(ctx, names, opts)
+		}
 		began := time.Now()
 		jobs, err := f.load(ctx, names)
 		if err != nil {
