@@ -86,7 +86,7 @@ const (
 
 type mappingType struct {
 	family family
-	// kind is what an export takes the field's values for, unless the mapping notes another type.
+	// kind is what the field holds.
 	kind record.Kind
 }
 

@@ -28,7 +28,7 @@ func typesKeepTheirValues(s *site) {
 	for _, f := range s.mapping().Fields {
 		got = append(got, strings.TrimSpace(f.Path+" "+f.Type+" "+f.SluiceType))
 	}
-	want := []string{"n long", "tiny byte", "ok boolean", "f float", "d double", "amount keyword decimal(20,2)", "day date date", "at date timestamp",
+	want := []string{"n long", "tiny byte", "ok boolean", "f float float", "d double double", "amount keyword decimal(20,2)", "day date date", "at date timestamp",
 		"moment date", "name text", "code text varchar(3)", "blob binary", "tags integer array<int>", "who object struct<name:string,born:timestamp>",
 		"who.born date", "who.name text", "m object map<string,int>", "m.k long"}
 	if !slices.Equal(got, want) {

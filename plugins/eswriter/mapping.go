@@ -56,6 +56,8 @@ func (f *field) makeMapping() (mapping object, noted record.Type) {
 	}
 	name, _ := mapping["type"].(string)
 	switch target := mappingTypes[name]; {
+	case t.Kind == record.Float32 || t.Kind == record.Float64:
+		noted = t // an export takes such a field for numbers of any length
 	case f.Array && t.Kind != record.List, t.Kind == target.kind && t.Length == 0, t.Kind == record.JSON:
 	case t.Kind == record.Number && (t.Loose || f.mappingType != ""):
 	case !t.Kind.IsNested() && !t.Kind.IsTemporal() && (target.family == temporal || target.family == other):
