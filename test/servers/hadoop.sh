@@ -12,7 +12,7 @@ use_hadoop() {
     -Dlog4j.configuration="file:$HERE/log4j.properties" -Djava.security.krb5.conf="$CONF/krb5.conf" -cp "$CONF:$CLASSES")
 }
 
-tool() { "${JAVA[@]}" -XX:TieredStopAtLevel=1 -Droot.level=ERROR "$@"; }
+tool() { "${JAVA[@]}" -XX:TieredStopAtLevel=1 -Droot.level="${SERVERS_LOG:-ERROR}" "$@"; }
 
 # With no cluster running, the tools work on the local disk.
 hadoop() {
@@ -50,7 +50,8 @@ start_datanodes() {
   local i
   for i in $(seq "$1"); do
     hadoop_daemon "dn$i" org.apache.hadoop.hdfs.server.datanode.DataNode -Ddfs.datanode.data.dir="$STATE/dn$i" \
-      -Ddfs.datanode.address="$LO:$((BASE + 40 + i))" -Ddfs.datanode.ipc.address="$LO:0" -Ddfs.datanode.http.address="$LO:0"
+      -Ddfs.datanode.address="$LO:$((BASE + 40 + i))" -Ddfs.datanode.ipc.address="$LO:0" -Ddfs.datanode.http{,s}.address="$LO:0" \
+      -Ddfs.datanode.hostname=localhost
   done
   await_namenode $((BASE + 70)) FSNamesystemState "NumLiveDataNodes\" : $1"
   # A DataNode registers before it reports its disks, and takes no block until then.
@@ -103,7 +104,7 @@ start_kerberos() {
   }
 EOF
   kdb5_util create -s -P test >/dev/null
-  for who in hdfs/localhost user; do
+  for who in hdfs/localhost HTTP/localhost user; do
     kadmin.local addprinc -randkey "$who"
     kadmin.local ktadd -k "$STATE/${who%/*}.keytab" "$who" >/dev/null
   done
@@ -112,8 +113,16 @@ EOF
   publish KRB5_CONF "$krb5"
   publish KEYTAB "$STATE/user.keytab"
   publish PRINCIPAL user@TEST
+  certify "$STATE/conf"
+  openssl pkcs12 -export -in "$STATE/conf/node.pem" -inkey "$STATE/conf/node.key" -out "$STATE/conf/node.p12" -passout pass:secret
+  use_hadoop "$STATE/conf"
+  site ssl-server.xml ssl.server.keystore.{location="$CONF/node.p12",type=pkcs12,password=secret,keypassword=secret}
+  publish SWEBHDFS "swebhdfs://localhost:$((BASE + 72))"
+  publish SWEBHDFS_CA "$CONF/ca.pem"
   start_hdfs 1 hadoop.security.authentication=kerberos dfs.block.access.token.enable=true dfs.data.transfer.protection=privacy \
     ignore.secure.ports.for.testing=true dfs.permissions.enabled=false \
+    dfs.http.policy=HTTP_AND_HTTPS dfs.namenode.https-address="$LO:$((BASE + 72))" hadoop.http.authentication.type=kerberos \
+    hadoop.http.authentication.kerberos.{principal=HTTP/localhost@TEST,keytab="$STATE/HTTP.keytab",endpoint.whitelist=/jmx} \
     dfs.{name,data}node.kerberos.principal=hdfs/localhost@TEST dfs.{name,data}node.keytab.file="$STATE/hdfs.keytab"
 }
 
@@ -127,12 +136,13 @@ start_yarn() { # NODES
     "$nm.resource.memory-mb=3072" "$nm".{vmem-check-enabled,disk-health-checker.enable}=false \
     "$nm.aux-services=mapreduce_shuffle" "yarn.application.classpath=$CONF,$CLASSES"
   site mapred-site.xml mapreduce.framework.name=yarn mapreduce.shuffle.port=0 "mapreduce.application.classpath=$CONF,$CLASSES" \
-    yarn.app.mapreduce.am.resource.mb=1024 "yarn.app.mapreduce.am.command-opts=-Xmx700m $OPENS"
+    yarn.app.mapreduce.am.resource.mb=1024 "yarn.app.mapreduce.am.command-opts=-Xmx700m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC $OPENS"
   hadoop_daemon rm org.apache.hadoop.yarn.server.resourcemanager.ResourceManager
   for i in $(seq "$1"); do
     hadoop_daemon "nm$i" org.apache.hadoop.yarn.server.nodemanager.NodeManager \
       "-D$nm.local-dirs=$STATE/nm$i" "-D$nm.log-dirs=$STATE/nm$i-logs"
   done
   await "http://$LO:$((BASE + 78))/ws/v1/cluster/metrics" "\"activeNodes\":$1"
+  publish MAPRED "$HERE/mapred"
   publish YARN "http://$LO:$((BASE + 78))"
 }

@@ -48,10 +48,7 @@ start_es_tls() {
   local config=$STATE/es-tls/config ssl=-Expack.security.http.ssl password
   copy_elasticsearch es-tls es
   password=$(openssl rand -hex 12)
-  local new=(openssl req -x509 -newkey rsa:2048 -nodes -days 365)
-  "${new[@]}" -subj /CN=sluice-test-ca -keyout "$config/ca.key" -out "$config/ca.pem" 2>/dev/null
-  "${new[@]}" -subj /CN=localhost -keyout "$config/node.key" -out "$config/node.pem" -CA "$config/ca.pem" -CAkey "$config/ca.key" \
-    -addext "subjectAltName=IP:$LO,DNS:localhost" -addext basicConstraints=CA:FALSE 2>/dev/null
+  certify "$config"
   ES_JAVA_HOME=$(java_home) "$STATE/es-tls/bin/elasticsearch-keystore" add -f -x bootstrap.password <<<"$password" >/dev/null
   elasticsearch es-tls 2 -Expack.security.enabled=true "$ssl.enabled=true" "$ssl.key=node.key" "$ssl.certificate=node.pem" \
     "$ssl.certificate_authorities=ca.pem" "$ssl.client_authentication=optional"
