@@ -1,12 +1,12 @@
 SERVERS := test/servers/servers
 FETCH := test/servers/fetch
-SCRIPTS = .ci/run $(SERVERS) $(FETCH) $(shell find jobs test -name '*.sh')
+SCRIPTS = .ci/run $(SERVERS) $(FETCH) test/servers/mapred $(shell find jobs test -name '*.sh')
 
 # Packages to test or lint, and further flags for go test or the benchmark.
 PKG ?= ./...
 ARGS ?=
 
-.PHONY: build test lint lint-go lint-shell lint-python bench demo
+.PHONY: build test lint lint-go lint-shell lint-python bench bench-scale demo
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./cmd/sluice
@@ -32,6 +32,9 @@ lint-python:
 
 bench: build
 	venv=$$($(FETCH) python) && "$$venv/bin/python" -B -m bench $(ARGS)
+
+bench-scale: build
+	$(SERVERS) with hdfs -- python3 -B -m bench.scale
 
 demo: build
 	$(SERVERS) with hdfs es -- jobs/demo/run.sh

@@ -60,7 +60,7 @@ var (
 // Check refuses what Hadoop would not take as it is written.
 func (a *Application) Check() error {
 	if hadoopSyntax.MatchString(a.Work.URL()) {
-		return fmt.Errorf(`Hadoop would misread the work directory %s; give --work one with none of , * ? [ ] { } $ \`, a.Work.URL()) //nolint:staticcheck // a name
+		return fmt.Errorf(`the work directory %s has characters that Hadoop would misread; give --work one with none of , * ? [ ] { } $ \`, a.Work.URL())
 	}
 	if hadoopSyntax.MatchString(a.Queue) {
 		return fmt.Errorf("--queue %q is not the name of a queue", a.Queue)
