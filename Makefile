@@ -9,7 +9,7 @@ ARGS ?=
 .PHONY: build test lint lint-go lint-shell lint-python bench bench-scale demo
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./cmd/sluice
+	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
 
 test:
 	$(FETCH) python >/dev/null
