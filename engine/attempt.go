@@ -105,7 +105,7 @@ func (a *attempt) cut(s *slot) (err error) {
 			return fmt.Errorf("%s: %w", x.spec.Reader.Name, err)
 		}
 	}
-	s.reset(x.throttle.chunkBytes())
+	s.reset(x.throttle.chunkBytes(x.plan.Tree != nil))
 	err = a.source.Next(a.ctx, &s.Chunk)
 	lap(inReader)
 	a.result.Bytes += s.Bytes
@@ -148,10 +148,11 @@ func (a *attempt) prepare(s *slot) (err error) {
 
 // write counts a chunk and hands it to the sink. Calls do not overlap, and go in the source's order.
 func (a *attempt) write(s *slot) error {
-	if len(s.Origins) == 0 {
+	x := a.run
+	copying := x.plan.Tree != nil
+	if len(s.Origins) == 0 && !copying {
 		return nil
 	}
-	x := a.run
 	a.result.Records.Read += int64(len(s.Origins))
 	a.result.Records.Filtered += int64(s.Filtered())
 	x.meter.records.Add(int64(len(s.Origins)))
@@ -159,7 +160,7 @@ func (a *attempt) write(s *slot) error {
 		return slices.Contains(s.AsRead()[i].Nulls, record.Present)
 	})
 	// A chunk that breaks the limit is not written.
-	if err := a.saveDirty(&s.dirty); err != nil || s.Len() == 0 {
+	if err := a.saveDirty(&s.dirty); err != nil || s.Len() == 0 && !copying {
 		return err
 	}
 	known := len(s.Rejects)

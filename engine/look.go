@@ -97,6 +97,9 @@ const previewReach = 100_000
 // it has count rows or as many rejects.
 func (b Bound) Preview(ctx context.Context, count int) (*Preview, error) {
 	e, preview := b.entry, &Preview{}
+	if e.plan.Tree != nil {
+		return nil, errNoRows
+	}
 	var printers []record.Printer
 	for _, out := range e.binding.Columns {
 		printer, err := record.NewPrinter(out.Type, out.Options, e.env.Defaults)

@@ -42,6 +42,8 @@ type Plan struct {
 	// HiveNames says that the columns are named after an index's fields. A file that Hive reads by
 	// name gets them in lower case, unless the job names the writer's columns.
 	HiveNames bool `json:"hiveNames,omitempty"`
+	// Tree is set by a Copier that copies.
+	Tree *Tree `json:"tree,omitempty"`
 	// Records is the source's own count of the whole input, where it has one.
 	Records *int64 `json:"records,omitempty"`
 	// Version is for a Snapshotter, whose plans all differ: it changes when the input does.

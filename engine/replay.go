@@ -25,6 +25,9 @@ type replayReader struct {
 }
 
 func (r *replayReader) Plan(ctx context.Context, wants Wants) (*Plan, error) {
+	if copies(r.Reader) {
+		return nil, errNoRows
+	}
 	wants.NoWait = true
 	plan, err := r.Reader.Plan(ctx, wants)
 	if err != nil {

@@ -27,10 +27,11 @@ func newThrottle(byteRate, recordRate int64) *throttle {
 	return &throttle{bytes: limiter(byteRate), records: limiter(recordRate)}
 }
 
-// chunkBytes returns how much input makes one step, or 0 with no cap.
-func (t *throttle) chunkBytes() int {
+// chunkBytes returns how much input makes one step, or 0 with no cap. A chunk of a copy never
+// holds more than one record.
+func (t *throttle) chunkBytes(copying bool) int {
 	size := 0
-	if t.records != nil {
+	if t.records != nil && !copying {
 		size = max(1, t.records.Burst()*int(t.recordSize.Load()))
 	}
 	if t.bytes != nil && (size == 0 || t.bytes.Burst() < size) {

@@ -78,6 +78,9 @@ func check(ctx context.Context, entry engine.Bound) error {
 	for _, effect := range effects {
 		fmt.Println("  " + report.Printable(effect))
 	}
+	if plan.Tree != nil {
+		return nil
+	}
 	fmt.Println()
 
 	var rows [][]string

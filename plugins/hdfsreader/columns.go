@@ -140,6 +140,9 @@ func (r *reader) settleColumns(layout format.Layout, partitions partitionKeys) (
 
 // implied returns the partition columns that "*" stands for: those that nothing else gives.
 func (r *reader) implied(layout format.Layout, partitions partitionKeys) []string {
+	if len(layout.Columns) == 0 { // there are no records, and these alone would pass for all the columns
+		return nil
+	}
 	if layout.Documents {
 		if len(partitions.below) > 0 {
 			r.params.Warn("path", "documents pass whole, without the partition columns %s: list the columns to add them", strings.Join(partitions.below, ", "))

@@ -2,6 +2,7 @@ package hdfsreader
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -21,6 +22,8 @@ const (
 	csvType     fileType = "csv"
 	jsonType    fileType = "json"
 	parquetType fileType = "parquet"
+	// unparsedType is that of every file in a copy.
+	unparsedType fileType = "unparsed"
 )
 
 // fileTypes holds the names of types, which are also their suffixes.
@@ -37,6 +40,9 @@ func parseFileType(name string) (fileType, error) {
 	}
 	if unread, ok := unreadTypes[strings.ToLower(name)]; ok {
 		return "", fmt.Errorf("%s is not supported: convert the table in Hive or Spark with CREATE TABLE copy STORED AS PARQUET AS SELECT * FROM original, and read that", unread)
+	}
+	if strings.EqualFold(name, "binary") {
+		return "", errors.New(`to move files unparsed, set syncMode to "copy" on the reader and the writer`)
 	}
 	return "", fmt.Errorf("fileType %q is not one of text, csv, json and parquet", name)
 }
@@ -91,6 +97,8 @@ func (r *reader) decoder(t fileType) format.Decoder {
 		r.decoders[t] = delimited.NewDecoder(delimited.CSV, r.commonSettings, r.textSettings, r.store, r.params, r.env)
 	case jsonType:
 		r.decoders[t] = jsonfile.NewDecoder(r.commonSettings, r.jsonSettings, r.store, r.params, r.env)
+	case unparsedType:
+		r.decoders[t] = newUnparsed(r.store)
 	case parquetType:
 		r.decoders[t] = parquet.NewDecoder(r.parquetSettings, r.store, r.params, r.env)
 	}

@@ -22,19 +22,23 @@ type partitionKeys struct {
 
 // add notes the keys above the files that one path matched.
 func (k *partitionKeys) add(pattern string, files []filestore.Info) {
-	fixed := pattern + "/"
-	if filestore.HasWildcard(pattern) {
-		fixed = path.Dir(pattern[:strings.IndexAny(pattern, "*?[{")]+"x") + "/"
-	}
-	last := ""
+	fixed, last := fixedPart(pattern), ""
 	for _, file := range files {
 		if dir := path.Dir(file.Path) + "/"; dir != last {
 			last, k.all = dir, addKeys(k.all, dir)
-			if below, ok := strings.CutPrefix(dir, strings.TrimSuffix(fixed, "/")); ok {
+			if below, ok := strings.CutPrefix(dir, fixed); ok {
 				k.below = addKeys(k.below, below)
 			}
 		}
 	}
+}
+
+// fixedPart returns a path itself, or the directory above a pattern's first wildcard.
+func fixedPart(pattern string) string {
+	if !filestore.HasWildcard(pattern) {
+		return pattern
+	}
+	return path.Dir(pattern[:strings.IndexAny(pattern, "*?[{")] + "x")
 }
 
 func addKeys(keys []string, dir string) []string {

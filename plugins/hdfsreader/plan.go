@@ -39,6 +39,9 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (*engine.Plan, er
 			return nil, err
 		}
 	}
+	if r.Copies() {
+		return r.planCopy(ctx)
+	}
 	files, partitions, err := r.list(ctx)
 	if err != nil {
 		return nil, err
@@ -74,24 +77,30 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (*engine.Plan, er
 func (r *reader) list(ctx context.Context) (files []filestore.Info, partitions partitionKeys, err error) {
 	for _, pattern := range r.paths {
 		found, err := filestore.Glob(ctx, r.store, pattern)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, partitions, fmt.Errorf("the reader's path is missing: %w", err)
-		} else if err != nil {
+		if err := r.checkFound(ctx, pattern, found, err); err != nil {
 			return nil, partitions, err
-		}
-		if len(found) == 0 && !r.env.AllowEmpty {
-			// An empty directory is no records, but a pattern that matches nothing is more likely a mistake.
-			if matches, err := filestore.Match(ctx, r.store, pattern); err != nil {
-				return nil, partitions, err
-			} else if len(matches) == 0 {
-				return nil, partitions, fmt.Errorf("nothing matches %s: correct path, or set allowEmpty if no input is fine", r.store.URL(pattern))
-			}
 		}
 		partitions.add(pattern, found)
 		files = append(files, found...)
 	}
 	slices.SortFunc(files, func(a, b filestore.Info) int { return strings.Compare(a.Path, b.Path) })
 	return slices.CompactFunc(files, func(a, b filestore.Info) bool { return a.Path == b.Path }), partitions, nil
+}
+
+// checkFound judges the result of listing one path.
+func (r *reader) checkFound(ctx context.Context, pattern string, found []filestore.Info, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the reader's path is missing: %w", err)
+	}
+	if err != nil || len(found) > 0 || r.env.AllowEmpty {
+		return err
+	}
+	// An empty directory is no records, but a pattern that matches nothing is more likely a mistake.
+	matches, err := filestore.Match(ctx, r.store, pattern)
+	if err == nil && len(matches) == 0 {
+		return fmt.Errorf("nothing matches %s: correct path, or set allowEmpty if no input is fine", r.store.URL(pattern))
+	}
+	return err
 }
 
 func (r *reader) taskSize(all shared, files []filestore.Info) int64 {
@@ -126,13 +135,16 @@ func (r *reader) cut(ctx context.Context, all shared, files []filestore.Info) ([
 		return nil, err
 	}
 	var groups [][]format.Part
-	room := int64(0)
+	var room, perFile int64 = 0, fileCost
+	if r.Copies() {
+		perFile = copiedFileCost
+	}
 	for i, file := range files {
 		if len(pieces[i]) > 1 {
 			groups, room = slices.AppendSeq(groups, slices.Chunk(pieces[i], 1)), 0
 			continue
 		}
-		cost := file.Size + fileCost
+		cost := file.Size + perFile
 		if cost > room {
 			groups, room = append(groups, nil), size
 		}

@@ -47,8 +47,8 @@ type settings struct {
 	parquetSettings
 	SplitSize job.Size `key:"splitSize" min:"1" doc:"How much input makes one task. By default a sixteenth of it all, between 64 and 256 MiB, and less for Parquet."`
 	waitSettings
+	format.Sync
 
-	SyncMode            job.Refused `key:"syncMode" doc:"Copying files unparsed is not supported; leave it out to read their records."`
 	BufferSize          job.Ignored `key:"bufferSize" doc:"Buffers are sized to the rows."`
 	SuccessOnNoFile     job.Ignored `key:"successOnNoFile" doc:"It has no effect in DataX either; setting.allowEmpty lets a wildcard match nothing."`
 	HivePartitionColumn job.Ignored `key:"hivePartitionColumn" doc:"It has no effect in DataX either; name a partition's column in column."`
@@ -68,8 +68,12 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Reader {
 	for _, location := range s.Paths {
 		r.paths = append(r.paths, r.resolve("path", location))
 	}
-	r.wanted = parseColumns(s.Columns, p)
 	r.marker = s.marker(p, r.resolve)
+	if s.Copies() {
+		r.checkCopy()
+		return r
+	}
+	r.wanted = parseColumns(s.Columns, p)
 	if s.FileType != "" {
 		var err error
 		if r.fileType, err = parseFileType(strings.TrimSpace(s.FileType)); err != nil {
@@ -81,6 +85,9 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Reader {
 }
 
 func (r *reader) resolve(key, location string) string {
+	if strings.Contains(location, job.SourceNameVariable) {
+		_ = r.params.Fault(key, `%s names a copied file on the writer, with syncMode "copy"; a reader picks files with * and ?`, job.SourceNameVariable)
+	}
 	path, err := r.store.Resolve(location)
 	if err != nil {
 		_ = r.params.Fault(key, "%v", err)

@@ -10,8 +10,11 @@ import (
 	"github.com/sluice/sluice/plugins/internal/format"
 )
 
-// openAhead is how many files of a pack are open before their turn, to hide the store's latency.
-const openAhead = 4
+// How many files of a pack are open before their turn, to hide the store's latency.
+const (
+	openAhead   = 4
+	copiedAhead = 12
+)
 
 // source reads the parts of a task one after another.
 type source struct {
@@ -46,7 +49,11 @@ func newSource(ctx context.Context, g *reading, parts []format.Part) *source {
 }
 
 func (s *source) openMore() {
-	for ; len(s.waiting) > 0 && len(s.queue) <= openAhead; s.waiting = s.waiting[1:] {
+	ahead := openAhead
+	if s.FileType == unparsedType {
+		ahead = copiedAhead
+	}
+	for ; len(s.waiting) > 0 && len(s.queue) <= ahead; s.waiting = s.waiting[1:] {
 		part := s.waiting[0]
 		next := &openPart{path: part.File.Path, ready: make(chan struct{}), users: 1}
 		s.queue = append(s.queue, next)

@@ -36,6 +36,9 @@ func (r *reader) newTask(parts []format.Part) (task engine.Task, err error) {
 	} else if len(parts) > 1 {
 		task.Label += fmt.Sprintf(" and %d more", len(parts)-1)
 	}
+	if r.Copies() {
+		task.Records = new(int64(len(parts)))
+	}
 	lastDir := ""
 	for _, part := range parts {
 		file := part.File

@@ -33,6 +33,9 @@ func (s *storage) set(key, value string) { s.properties = append(s.properties, [
 // DDL returns the Hive statement that makes a table of what the job writes. It follows Bind. The
 // table may be given as database.table; by default it is named after the directory.
 func (w *writer) DDL(table string) (string, error) {
+	if w.Copies() {
+		return "", engine.Usage(errors.New("the job copies files unparsed, so there are no columns to define a table with"))
+	}
 	if len(w.columns) == 0 {
 		return "", errors.New("the input has no records to take the columns from")
 	}

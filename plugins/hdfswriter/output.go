@@ -2,9 +2,7 @@ package hdfswriter
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -172,14 +170,7 @@ func (o *output) Finish(context.Context) (receipt engine.Receipt, err error) {
 	if err := o.closeFile(); err != nil {
 		return receipt, err
 	}
-	receipt.Records = o.records
-	for _, f := range o.closed {
-		receipt.Bytes += f.Size
-	}
-	if receipt.Detail, err = json.Marshal(o.closed); err != nil {
-		return receipt, fmt.Errorf("writing a task's receipt: %w", err)
-	}
-	return receipt, nil
+	return newReceipt(o.records, o.closed)
 }
 
 // Abort leaves the closed files to go with the staging directory: no receipt names them.

@@ -26,6 +26,8 @@ const (
 	maxNameLength = 255
 	// addedToName leaves room for the run, the sequence number and a codec's suffix.
 	addedToName = 48
+
+	forbiddenInName = "/:*?\x00"
 )
 
 // Plugins returns hdfswriter and txtfilewriter.
@@ -56,25 +58,25 @@ type (
 
 type settings struct {
 	Path          string       `key:"path" required:"true" variables:"nonblank" doc:"The directory to write to. It is created if need be."`
-	FileName      string       `key:"fileName" default:"part" variables:"nonblank" doc:"How the files' names start: <fileName>__<run>-<number>."`
+	FileName      string       `key:"fileName" default:"part" variables:"nonblank" doc:"How the files' names start: <fileName>__<run>-<number>. In a copy it is the whole name, and by default the source's own, ${filetrans_di_src}."`
 	FileType      string       `key:"fileType" alias:"fileFormat" default:"text" doc:"text (or txt), csv, json or parquet."`
-	WriteMode     publish.Mode `key:"writeMode" enum:"append,nonConflict,overwrite,truncate,swap" default:"nonConflict" doc:"append adds files. nonConflict fails if a file <fileName>* exists. overwrite replaces the files <fileName>*, truncate the files <fileName>__*, and swap the whole directory. Old files go only once the new ones are in place."`
+	WriteMode     publish.Mode `key:"writeMode" enum:"append,nonConflict,overwrite,truncate,swap" default:"nonConflict" doc:"append adds files. nonConflict fails if a file <fileName>* exists. overwrite replaces the files <fileName>*, truncate the files <fileName>__*, and swap the whole directory. Old files go only once the new ones are in place. In a copy, overwrite and truncate replace the files of the same names, and append and nonConflict fail if there is one."`
 	Columns       []column     `key:"column" doc:"The columns, paired with the reader's by position. If absent or [\"*\"], the reader's names and types."`
 	Suffix        string       `key:"suffix" doc:"The files' extension, with or without its dot. A codec's own follows it."`
 	MaxFileSize   job.Size     `key:"maxFileSize" min:"0" doc:"Start a new file at about this size, such as 128mb. By default each task writes one file."`
 	PartitionBy   []string     `key:"partitionBy" doc:"Columns that become Hive's name=value directories, outermost first. They are left out of the files."`
 	MaxPartitions int          `key:"maxPartitions" default:"10000" min:"1" volatile:"true" doc:"The job fails if one task meets more partitions than this, which guards against partitioning by the wrong column."`
 	MarkDone      bool         `key:"markDoneFile" doc:"Write the empty file <path>/<fileName>[.<suffix>].ok once all the data is in place."`
-	MarkDoneName  string       `key:"markDoneFileName" variables:"nonblank" doc:"Another name for the marker: a full path, or a name in the target directory. Giving it turns the marker on."`
+	MarkDoneName  string       `key:"markDoneFileName" variables:"nonblank" doc:"Another name for the marker: a full path, or a name in the target directory. Giving it turns the marker on. In a copy, ${filetrans_di_src} here or in fileName gives a marker for each file."`
 	SkipTrash     bool         `key:"skipTrash" doc:"Delete replaced files outright, even where the cluster has a trash."`
 
 	filestore.Settings
+	format.Sync
 	commonSettings
 	delimitedSettings
 	jsonSettings
 	parquetSettings
 
-	SyncMode     job.Refused `key:"syncMode" doc:"Files are written from records. Leave syncMode out."`
 	PreShell     job.Refused `key:"preShell" doc:"sluice runs no shell commands. Run them from the scheduler, before the job."`
 	PostShell    job.Refused `key:"postShell" doc:"sluice runs no shell commands. Run them from the scheduler, after the job."`
 	IgnoreError  job.Ignored `key:"ignoreError" doc:"It concerns preShell and postShell."`
@@ -105,11 +107,7 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Writer {
 		s.DefaultFS = cmp.Or(s.DefaultFS, "file:///")
 	}
 	s.Suffix = strings.TrimPrefix(s.Suffix, ".")
-	s.checkNames(p)
-	w := &writer{settings: s, params: p, env: env, store: s.Store(p, env, s.Path), encoder: s.newEncoder(p, env), declared: s.declared(p)}
-	if w.encoder != nil && w.encoder.Suffix() == "" {
-		s.checkPlainSuffix(p)
-	}
+	w := &writer{settings: s, params: p, env: env, store: s.Store(p, env, s.Path), declared: s.declared(p)}
 	dir, err := w.store.Resolve(s.Path)
 	switch {
 	case s.Path == "" && !p.Has("path"): // already a fault
@@ -119,6 +117,14 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Writer {
 		_ = p.Fault("path", "a writer's path is one directory, and cannot hold * or ?")
 	case dir == "/" && s.WriteMode == publish.Swap:
 		_ = p.Fault("path", "writeMode swap cannot replace the root directory")
+	}
+	if s.Copies() {
+		w.newCopy(dir)
+		return w
+	}
+	s.checkNames(p)
+	if w.encoder = s.newEncoder(p, env); w.encoder != nil && w.encoder.Suffix() == "" {
+		s.checkPlainSuffix(p)
 	}
 	w.target = publish.New(w.store, publish.Spec{
 		Dir: dir, Mode: s.WriteMode, Family: s.FileName, Markers: s.markers(p, w.store, dir),
@@ -151,18 +157,17 @@ func (s *settings) newEncoder(p *job.Params, env *engine.Env) format.Encoder {
 }
 
 func (s *settings) checkNames(p *job.Params) {
-	for _, given := range [][2]string{{"path", s.Path}, {"fileName", s.FileName}, {"markDoneFileName", s.MarkDoneName}} {
-		if strings.Contains(given[1], "${filetrans_di_src}") {
-			_ = p.Fault(given[0], "${filetrans_di_src} names a file that is copied whole, and this job writes records")
+	for _, given := range [][2]string{{"path", s.Path}, {"fileName", s.FileName}, {"suffix", s.Suffix}, {"markDoneFileName", s.MarkDoneName}} {
+		if perFile(given[1]) {
+			_ = p.Fault(given[0], `%s names a file that is copied whole, and this job writes records: remove it, or set syncMode to "copy" on both ends`, job.SourceNameVariable)
 		}
 	}
-	const forbidden = "/:*?\x00"
 	switch {
-	case s.FileName == "" || strings.ContainsAny(s.FileName, forbidden):
+	case s.FileName == "" || strings.ContainsAny(s.FileName, forbiddenInName):
 		_ = p.Fault("fileName", "fileName cannot be empty or hold any of / : * ?; directories go in path")
 	case len(s.FileName)+len(s.Suffix)+addedToName > maxNameLength:
 		_ = p.Fault("fileName", "fileName and suffix may have %d bytes between them", maxNameLength-addedToName)
-	case strings.ContainsAny(s.Suffix, forbidden):
+	case strings.ContainsAny(s.Suffix, forbiddenInName):
 		_ = p.Fault("suffix", "suffix cannot hold any of / : * ?")
 	case filestore.Hidden(s.FileName + publish.FamilyMark):
 		_ = p.Fault("fileName", "Hive, Spark and sluice all pass over files whose names start with _ or a dot: choose another fileName")
@@ -211,7 +216,7 @@ func (s *settings) markers(p *job.Params, store filestore.Store, dir string) []s
 	if !s.MarkDone && (s.MarkDoneName == "" || p.Has("markDoneFile")) {
 		return nil
 	}
-	name := cmp.Or(s.MarkDoneName, s.FileName+dotted(s.Suffix)+".ok")
+	name := s.markerName()
 	if !strings.Contains(name, "/") {
 		name = path.Join(dir, name)
 	}
@@ -224,6 +229,10 @@ func (s *settings) markers(p *job.Params, store filestore.Store, dir string) []s
 		_ = p.Fault("markDoneFileName", "the marker must be one file, such as %s", path.Join(dir, "done.ok"))
 	}
 	return []string{marker}
+}
+
+func (s *settings) markerName() string {
+	return cmp.Or(s.MarkDoneName, s.FileName+dotted(s.Suffix)+".ok")
 }
 
 func dotted(suffix string) string {

@@ -25,12 +25,18 @@ type writer struct {
 	target   *publish.Target
 	encoder  format.Encoder
 	declared []engine.Output
+	naming   naming // of a copy
 
 	// Set by Bind.
 	columns   []engine.Output
 	stored    []int // the columns that go in the files
 	levels    []level
 	documents bool
+
+	// Set by Bind for a copy.
+	firstFiles []int // by task, and one more: where its files start in the tree
+	finishers  chan struct{}
+	leftBehind []string // notes on what is not copied
 }
 
 var _ interface {
@@ -38,11 +44,12 @@ var _ interface {
 	engine.Resumer
 	engine.Keeper
 	engine.DocumentWriter
+	engine.Copier
 } = (*writer)(nil)
 
-// Target lets jobs with different file names share a directory, unless one of them swaps it.
+// Target lets jobs with different file names share a directory, unless one of them swaps it or copies into it.
 func (w *writer) Target() string {
-	if w.settings.WriteMode == publish.Swap {
+	if w.settings.WriteMode == publish.Swap || w.Copies() {
 		return w.store.URL(w.target.Dir)
 	}
 	return w.store.URL(path.Join(w.target.Dir, w.settings.FileName+"*"))
@@ -53,6 +60,10 @@ func (w *writer) TakesDocuments() bool {
 }
 
 func (w *writer) Bind(_ context.Context, offer engine.Offer) (_ *engine.Binding, err error) {
+	if w.Copies() {
+		w.finishers = make(chan struct{}, filesFinishing)
+		return &engine.Binding{}, w.bindCopy(offer.Plan)
+	}
 	if w.columns, err = w.pair(offer.Schema); err != nil {
 		return nil, err
 	}
@@ -125,7 +136,10 @@ func pick[T any](items []T, at []int) []T {
 	return picked
 }
 
-func (w *writer) Inspect(ctx context.Context) ([]string, error) { return w.target.Inspect(ctx) }
+func (w *writer) Inspect(ctx context.Context) ([]string, error) {
+	effects, err := w.target.Inspect(ctx)
+	return append(effects, w.leftBehind...), err
+}
 
 func (w *writer) Journal(ctx context.Context, key string) (engine.Folder, error) {
 	return w.target.Journal(ctx, key)
@@ -143,7 +157,19 @@ func (w *writer) Begin(ctx context.Context, run engine.Run) (json.RawMessage, er
 type staged struct {
 	Name      string `json:"name"`
 	Partition string `json:"partition,omitempty"`
+	Target    string `json:"target,omitempty"` // the name of a copied file
 	Size      int64  `json:"size"`
+}
+
+func newReceipt(records int64, files []staged) (receipt engine.Receipt, err error) {
+	receipt.Records = records
+	for _, f := range files {
+		receipt.Bytes += f.Size
+	}
+	if receipt.Detail, err = json.Marshal(files); err != nil {
+		return receipt, fmt.Errorf("writing a task's receipt: %w", err)
+	}
+	return receipt, nil
 }
 
 // restore reads a run's state, and numbers the files of its receipts in their order.
@@ -160,9 +186,11 @@ func (w *writer) restore(saved json.RawMessage, receipts []engine.Receipt) (stat
 		all = append(all, some...)
 	}
 	width := max(5, len(strconv.Itoa(len(all))))
-	extension := w.settings.extension(w.encoder.Suffix())
 	for i, f := range all {
-		name := fmt.Sprintf("%s%s%s-%0*d%s", w.settings.FileName, publish.FamilyMark, state.Run, width, i, extension)
+		name := f.Target
+		if !w.Copies() {
+			name = fmt.Sprintf("%s%s%s-%0*d%s", w.settings.FileName, publish.FamilyMark, state.Run, width, i, w.settings.extension(w.encoder.Suffix()))
+		}
 		files = append(files, publish.File{Staged: f.Name, Name: path.Join(f.Partition, name), Size: f.Size})
 	}
 	return state, files, nil
@@ -173,7 +201,11 @@ func (w *writer) Open(ctx context.Context, saved json.RawMessage, attempt engine
 	if err != nil {
 		return nil, err
 	}
-	out := &output{writer: w, ctx: ctx, state: state, prefix: fmt.Sprintf("%d-%s-", attempt.Task.ID, attempt.ID)}
+	prefix := fmt.Sprintf("%d-%s-", attempt.Task.ID, attempt.ID)
+	if w.Copies() {
+		return w.newCopySink(ctx, state, prefix, attempt.Task.ID), nil
+	}
+	out := &output{writer: w, ctx: ctx, state: state, prefix: prefix}
 	if len(w.levels) > 0 {
 		return newPartitionSink(out), nil
 	}
@@ -185,7 +217,9 @@ func (w *writer) Commit(ctx context.Context, saved json.RawMessage, receipts []e
 	if err != nil {
 		return engine.Outcome{}, err
 	}
-	return w.target.Commit(ctx, state, files)
+	outcome, err := w.target.Commit(ctx, state, files)
+	outcome.Notes = append(outcome.Notes, w.leftBehind...)
+	return outcome, err
 }
 
 func (w *writer) Resume(ctx context.Context, saved json.RawMessage, receipts []engine.Receipt) (bool, error) {

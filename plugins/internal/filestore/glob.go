@@ -31,7 +31,27 @@ func HasWildcard(path string) bool { return strings.ContainsAny(path, "*?") }
 // Glob returns the visible files at or below a path or pattern, sorted by path. A missing path
 // gives fs.ErrNotExist, and a pattern that matches nothing gives no files.
 func Glob(ctx context.Context, s Store, pattern string) ([]Info, error) {
-	roots, err := Match(ctx, s, pattern)
+	return lister{Store: s}.glob(ctx, pattern)
+}
+
+// GlobAll is Glob with hidden names and empty directories. It also returns, without looking into
+// them, the directories whose paths are closed.
+func GlobAll(ctx context.Context, s Store, pattern string, closed func(path string) bool) ([]Info, error) {
+	return lister{s, closed}.glob(ctx, pattern)
+}
+
+// lister finds the visible files, or everything if closed is set.
+type lister struct {
+	Store
+	closed func(path string) bool
+}
+
+func (s lister) hides(name string) bool { return s.closed == nil && Hidden(name) }
+
+func (s lister) closes(dir Info) bool { return s.closed != nil && s.closed(dir.Path) }
+
+func (s lister) glob(ctx context.Context, pattern string) ([]Info, error) {
+	roots, err := s.match(ctx, pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +62,10 @@ func Glob(ctx context.Context, s Store, pattern string) ([]Info, error) {
 
 // Match returns the files and directories that a path or pattern itself names.
 func Match(ctx context.Context, s Store, pattern string) ([]Info, error) {
+	return lister{Store: s}.match(ctx, pattern)
+}
+
+func (s lister) match(ctx context.Context, pattern string) ([]Info, error) {
 	if !HasWildcard(pattern) {
 		info, err := s.Stat(ctx, pattern)
 		if err != nil {
@@ -87,7 +111,10 @@ func nextStep(pattern string) (step, rest string) {
 	return step, rest
 }
 
-func matchStep(ctx context.Context, s Store, dir Info, step string) ([]Info, error) {
+func matchStep(ctx context.Context, s lister, dir Info, step string) ([]Info, error) {
+	if s.closes(dir) {
+		return []Info{dir}, nil
+	}
 	if !dir.IsDir {
 		return nil, nil
 	}
@@ -103,7 +130,7 @@ func matchStep(ctx context.Context, s Store, dir Info, step string) ([]Info, err
 	return slices.DeleteFunc(entries, func(e Info) bool {
 		name := path.Base(e.Path)
 		matches, _ := path.Match(pattern, name) // a bracket that never closes is matched as text
-		return name != step && (!matches || Hidden(name))
+		return name != step && (!matches || s.hides(name))
 	}), IgnoreMissing(err)
 }
 
@@ -127,9 +154,10 @@ func expandBraces(pattern string) []string {
 type node struct {
 	Info
 	parent *node
+	empty  bool // a directory that has been found so
 }
 
-func walk(ctx context.Context, s Store, roots []Info) ([]Info, error) {
+func walk(ctx context.Context, s lister, roots []Info) ([]Info, error) {
 	var files []Info
 	level := make([]*node, len(roots))
 	for i, root := range roots {
@@ -141,7 +169,7 @@ func walk(ctx context.Context, s Store, roots []Info) ([]Info, error) {
 			switch {
 			case n.Special:
 				return nil, fmt.Errorf("%s is a pipe, a device or a broken link: sluice reads only files", s.URL(n.Path))
-			case n.IsDir:
+			case n.IsDir && !n.empty && !s.closes(n.Info):
 				dirs = append(dirs, n)
 			default:
 				files = append(files, n.Info)
@@ -156,17 +184,20 @@ func walk(ctx context.Context, s Store, roots []Info) ([]Info, error) {
 	return files, nil
 }
 
-func children(ctx context.Context, s Store, dir *node) ([]*node, error) {
+func children(ctx context.Context, s lister, dir *node) ([]*node, error) {
 	for above := dir.parent; above != nil && dir.ID != 0; above = above.parent {
 		if above.Same(dir.Info) {
 			return nil, fmt.Errorf("%s is a link back to %s: remove it, or name the files with a wildcard", s.URL(dir.Path), s.URL(above.Path))
 		}
 	}
 	entries, err := s.List(ctx, dir.Path)
+	if len(entries) == 0 && s.closed != nil {
+		return []*node{{Info: dir.Info, empty: true}}, err
+	}
 	var visible []*node
 	for _, e := range entries {
-		if !Hidden(path.Base(e.Path)) {
-			visible = append(visible, &node{e, dir})
+		if !s.hides(path.Base(e.Path)) {
+			visible = append(visible, &node{Info: e, parent: dir})
 		}
 	}
 	return visible, err

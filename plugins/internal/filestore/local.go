@@ -93,6 +93,7 @@ func (l local) List(ctx context.Context, dir string) ([]Info, error) {
 		name := path.Join(dir, entry.Name())
 		switch info, err := l.Stat(ctx, name); {
 		case err == nil:
+			info.Link = entry.Type() == fs.ModeSymlink
 			infos = append(infos, info)
 		case entry.Type() == fs.ModeSymlink:
 			infos = append(infos, Info{Path: name, Special: true})

@@ -48,6 +48,7 @@ type Info struct {
 	ModTime time.Time `json:"modTime"`      // in UTC
 	ID      uint64    `json:"id,omitempty"` // tells a file from its replacement, where the store can
 	IsDir   bool      `json:"isDir,omitempty"`
+	Link    bool      `json:"-"` // set by List for a symbolic link, whose target the rest describes
 	Special bool      `json:"-"` // neither a file nor a directory: a pipe, a device or a broken link
 }
 

@@ -19,11 +19,12 @@ import (
 const (
 	oldSuffix = ".old"
 	newSuffix = ".new"
+	swapInfix = "-swap-"
 )
 
 func (t *Target) aside(name string) string {
 	sum := sha256.Sum256([]byte(path.Base(t.Dir)))
-	return path.Join(path.Dir(t.Dir), fmt.Sprintf("%s-swap-%x", workName, sum[:8]), name)
+	return path.Join(path.Dir(t.Dir), fmt.Sprintf("%s%x", workName+swapInfix, sum[:8]), name)
 }
 
 // exchangeable returns the target directory's id if it may be renamed: the store can do that,

@@ -20,12 +20,13 @@ const journalVersion = 1
 // the job that wrote it. Once the commit is done, it stays as proof of that for as long as the
 // engine's own journal could ask for the commit again.
 type journal struct {
-	Version int      `json:"version"`
-	Run     string   `json:"run"`
-	Key     string   `json:"key"`
-	Files   []File   `json:"files"`
-	Markers []string `json:"markers,omitempty"`
-	Trash   bool     `json:"trash,omitempty"`
+	Version   int      `json:"version"`
+	Run       string   `json:"run"`
+	Key       string   `json:"key"`
+	Files     []File   `json:"files"`
+	EmptyDirs []string `json:"emptyDirs,omitempty"`
+	Markers   []string `json:"markers,omitempty"`
+	Trash     bool     `json:"trash,omitempty"`
 	// Exchange is the id of the target directory, where a new one is to take its place.
 	Exchange uint64 `json:"exchange,omitempty"`
 	survey
@@ -35,7 +36,7 @@ func (j *journal) state() State { return State{Run: j.Run, Key: j.Key} }
 
 // check keeps a commit inside its target.
 func (j *journal) check() error {
-	names := slices.Concat(j.OldDirs, j.OldMarks)
+	names := slices.Concat(j.OldDirs, j.OldMarks, j.EmptyDirs)
 	for _, f := range j.Files {
 		names = append(names, f.Name, f.Staged)
 	}
@@ -108,6 +109,8 @@ func (t *Target) outcome(j *journal) engine.Outcome {
 	}
 	if len(j.Markers) == 1 {
 		note("Wrote the marker %s.", t.store.URL(j.Markers[0]))
+	} else if len(j.Markers) > 1 {
+		note("Wrote %d markers, such as %s.", len(j.Markers), t.store.URL(j.Markers[0]))
 	}
 	return outcome
 }

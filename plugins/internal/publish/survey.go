@@ -36,8 +36,10 @@ func (t *Target) Inspect(ctx context.Context) ([]string, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case t.Tree != nil:
+		says = append(says, t.describeTree(found)...)
 	case len(found.Old) > 0:
-		says = append(says, fmt.Sprintf("Would replace %s in %s, such as %s.", sized(found.Old), url, found.Old[0].Path))
+		says = append(says, t.describeOld(found))
 	case len(t.Partitions) > 0 && (t.Mode == Overwrite || t.Mode == Truncate):
 		says = append(says, fmt.Sprintf("Would replace the files %s* in each partition of %s that it writes to.", t.prefix(), url))
 	default:
@@ -46,20 +48,32 @@ func (t *Target) Inspect(ctx context.Context) ([]string, error) {
 	if found.Beside > 0 {
 		says = append(says, fmt.Sprintf("Would leave %s beside the output.", count(found.Beside, "other data file")))
 	}
-	for _, marker := range t.Markers {
-		says = append(says, fmt.Sprintf("Would write the marker %s last.", t.store.URL(marker)))
+	if len(t.Markers) == 1 {
+		says = append(says, fmt.Sprintf("Would write the marker %s last.", t.store.URL(t.Markers[0])))
+	} else if len(t.Markers) > 1 {
+		says = append(says, fmt.Sprintf("Would write %d markers last, such as %s.", len(t.Markers), t.store.URL(t.Markers[0])))
 	}
 	return says, nil
 }
 
+func (t *Target) describeOld(found survey) string {
+	return fmt.Sprintf("Would replace %s in %s, such as %s.", sized(found.Old), t.store.URL(t.Dir), found.Old[0].Path)
+}
+
 // precheck refuses, before any work is done, all that it can tell the commit would refuse.
 func (t *Target) precheck(ctx context.Context) (survey, error) {
-	for _, marker := range t.Markers {
-		if info, err := t.store.Stat(ctx, marker); filestore.IgnoreMissing(err) != nil {
-			return survey{}, err
-		} else if err == nil && (info.IsDir || info.Size > 0) {
-			return survey{}, fmt.Errorf("the marker %s would replace something that is not an empty file: remove that, or change markDoneFileName", t.store.URL(marker))
+	err := filestore.Each(ctx, len(t.Markers), func(ctx context.Context, i int) error {
+		info, err := t.store.Stat(ctx, t.Markers[i])
+		if err == nil && (info.IsDir || info.Size > 0) {
+			return fmt.Errorf("the marker %s would replace something that is not an empty file: remove that, or change markDoneFileName", t.store.URL(t.Markers[i]))
 		}
+		return filestore.IgnoreMissing(err)
+	})
+	if err != nil {
+		return survey{}, err
+	}
+	if t.Tree != nil {
+		return t.surveyTree(ctx, *t.Tree)
 	}
 	return t.survey(ctx, nil, nil)
 }
@@ -90,7 +104,7 @@ func (t *Target) survey(ctx context.Context, files []File, moreInputs []string) 
 		dirs = nil
 		for _, e := range entries {
 			full, name := e.Path, path.Base(e.Path)
-			e.Path = strings.TrimPrefix(strings.TrimPrefix(full, t.Dir), "/")
+			e.Path = t.relative(full)
 			switch {
 			case e.Path == workName, e.IsDir && t.Mode != Swap:
 			case e.IsDir:
@@ -105,7 +119,7 @@ func (t *Target) survey(ctx context.Context, files []File, moreInputs []string) 
 			case t.Mode == NonConflict:
 				return found, fmt.Errorf("%s exists, and writeMode is nonConflict: use overwrite to replace it, append to add to it, or another fileName", t.store.URL(full))
 			case markers[full]:
-			case e.Size == 0 && (name == "_SUCCESS" || strings.HasSuffix(name, ".ok")):
+			case IsMarker(name, e.Size):
 				found.OldMarks = append(found.OldMarks, e.Path)
 			default:
 				if err := t.checkReplaceable(full, inputs); err != nil {
