@@ -13,11 +13,11 @@ import (
 	"github.com/sluice/sluice/plugins/internal/format/parquet"
 )
 
-// Plugins returns hdfsreader and txtfilereader.
+// Plugins returns hdfsreader, txtfilereader and ftpreader.
 func Plugins() []engine.Plugin[engine.Reader] {
 	return []engine.Plugin[engine.Reader]{{
 		Names:    []string{"hdfsreader"},
-		Doc:      "Reads text, CSV, JSON and Parquet files from HDFS or the local disk.",
+		Doc:      "Reads text, CSV, JSON and Parquet files from HDFS, the local disk or another file store.",
 		Settings: func() engine.Settings[engine.Reader] { return &settings{} },
 	}, {
 		Names: []string{"txtfilereader"},
@@ -25,7 +25,7 @@ func Plugins() []engine.Plugin[engine.Reader] {
 		Settings: func() engine.Settings[engine.Reader] {
 			return &settings{storeSettings: storeSettings{DefaultFS: "file:///"}, usualType: csvType}
 		},
-	}}
+	}, ftpPlugin()}
 }
 
 type (
@@ -45,7 +45,7 @@ type settings struct {
 	textSettings
 	jsonSettings
 	parquetSettings
-	SplitSize job.Size `key:"splitSize" min:"1" doc:"How much input makes one task. By default a sixteenth of it all, between 64 and 256 MiB, and less for Parquet."`
+	SplitSize job.Size `key:"splitSize" min:"1" doc:"How much input makes one task. By default a sixteenth of it all, between 8 and 256 MiB, and less for Parquet."`
 	waitSettings
 	format.Sync
 

@@ -30,12 +30,13 @@ const (
 	forbiddenInName = "/:*?\x00"
 )
 
-// Plugins returns hdfswriter and txtfilewriter.
+// Plugins returns hdfswriter, txtfilewriter and ftpwriter.
 func Plugins() []engine.Plugin[engine.Writer] {
 	fresh := func() engine.Settings[engine.Writer] { return &settings{} }
 	return []engine.Plugin[engine.Writer]{
-		{Names: []string{"hdfswriter"}, Settings: fresh, Doc: "Writes text, CSV, JSON or Parquet files to HDFS or the local disk. Nothing shows until the whole job has succeeded."},
+		{Names: []string{"hdfswriter"}, Settings: fresh, Doc: "Writes text, CSV, JSON or Parquet files to HDFS, the local disk or another file store. Nothing shows until the whole job has succeeded."},
 		{Names: []string{localName}, Settings: fresh, Doc: "hdfswriter on the local disk, with DataX's defaults for this name."},
+		ftpPlugin(),
 	}
 }
 

@@ -61,7 +61,7 @@ start_sftp() {
 }
 
 vsftpd_daemon() { # NAME PORT SETTING...
-  printf '%s\n' listen=YES "listen_address=$LO" "listen_port=$2" run_as_launching_user=YES seccomp_sandbox=NO \
+  printf '%s\n' listen=YES "listen_address=$LO" "listen_port=$2" run_as_launching_user=YES ftp_username=nobody seccomp_sandbox=NO \
     {write,anon_upload,anon_mkdir_write,anon_other_write,secure_email_list}_enable=YES "email_password_file=$OWN/passwords" \
     anon_world_readable_only=NO anon_umask=022 delay_failed_login=0 max_per_ip=0 pasv_min_port=32000 pasv_max_port=60000 \
     "rsa_cert_file=$OWN/node.pem" "rsa_private_key_file=$OWN/node.key" allow_anon_ssl=YES "${@:3}" >"$OWN/$1.conf"

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/plugins/internal/filestore"
@@ -34,7 +35,7 @@ func TestHDFSStore(t *testing.T) {
 func conforms(t *testing.T, open func(*testing.T) (filestore.Store, string)) {
 	for name, test := range map[string]func(*testing.T, filestore.Store, string){
 		"round trip": roundTrip, "create": create, "changed input": changedInput, "publish": publish, "remove": remove,
-		"cancel": cancel, "glob": glob, "folder": folder, "move directory": moveDir,
+		"cancel": cancel, "glob": glob, "folder": folder, "move directory": moveDir, "names": names,
 	} {
 		t.Run(name, func(t *testing.T) {
 			store, dir := open(t)
@@ -122,6 +123,23 @@ func roundTrip(t *testing.T, s filestore.Store, dir string) {
 	}
 }
 
+// names also checks that a listing and Stat agree, which a repeated commit relies on.
+func names(t *testing.T, s filestore.Store, dir string) {
+	var want []filestore.Info
+	for _, name := range []string{" lead", "-a", ".hidden", `a  "b" 'c' \\d`, "a -> b", "a+b;c=d&e%2F%", "{x,y}[1]*?", "数 据"} {
+		write(t, s, dir+"/"+name+"/"+name, []byte(name))
+		must(t, s.MkdirAll(t.Context(), dir+"/all"))
+		must(t, s.Publish(t.Context(), dir+"/"+name+"/"+name, dir+"/all/"+name))
+		wantContent(t, s, dir+"/all/"+name, []byte(name))
+		info, err := s.Stat(t.Context(), dir+"/all/"+name)
+		must(t, err)
+		want = append(want, info)
+	}
+	if got, err := s.List(t.Context(), dir+"/all"); !slices.Equal(got, want) {
+		t.Fatalf("listed %v (%v)\nwant %v", got, err, want)
+	}
+}
+
 func create(t *testing.T, s filestore.Store, dir string) {
 	write(t, s, dir+"/a", []byte("first"))
 	wantError(t, tryWrite(t.Context(), s, dir+"/a", []byte("second")), fs.ErrExist)
@@ -139,6 +157,9 @@ func create(t *testing.T, s filestore.Store, dir string) {
 
 func changedInput(t *testing.T, s filestore.Store, dir string) {
 	listed := write(t, s, dir+"/a", []byte("old"))
+	if listed.ID == 0 { // the store has only the time to go by, in seconds
+		time.Sleep(1100 * time.Millisecond)
+	}
 	write(t, s, dir+"/b", []byte("new"))
 	must(t, s.Publish(t.Context(), dir+"/b", dir+"/a"))
 	_, err := s.Open(t.Context(), listed, 0)

@@ -184,13 +184,23 @@ func walk(ctx context.Context, s lister, roots []Info) ([]Info, error) {
 	return files, nil
 }
 
+// treeLister is a Store that lists a whole tree for less than a directory at a time.
+type treeLister interface {
+	// listVisible returns the files below dir that no hidden name leads to.
+	listVisible(ctx context.Context, dir string) ([]Info, error)
+}
+
 func children(ctx context.Context, s lister, dir *node) ([]*node, error) {
 	for above := dir.parent; above != nil && dir.ID != 0; above = above.parent {
 		if above.Same(dir.Info) {
 			return nil, fmt.Errorf("%s is a link back to %s: remove it, or name the files with a wildcard", s.URL(dir.Path), s.URL(above.Path))
 		}
 	}
-	entries, err := s.List(ctx, dir.Path)
+	list := s.List
+	if flat, ok := s.Store.(treeLister); ok && s.closed == nil {
+		list = flat.listVisible
+	}
+	entries, err := list(ctx, dir.Path)
 	if len(entries) == 0 && s.closed != nil {
 		return []*node{{Info: dir.Info, empty: true}}, err
 	}

@@ -115,6 +115,13 @@ func (c *hadoopConf) umask() fs.FileMode {
 	return fs.FileMode(mask)
 }
 
+// blockSize is 0 if it is left to the NameNode.
+func (c *hadoopConf) blockSize() int64 {
+	return cmp.Or(c.number("dfs.blocksize"), c.number("dfs.block.size"))
+}
+
+func (c *hadoopConf) trash() bool { return strings.Trim(c.text("fs.trash.interval"), "0.") != "" }
+
 func (c *hadoopConf) defaultFS() string {
 	return cmp.Or(c.text("fs.defaultFS"), c.text("fs.default.name"))
 }

@@ -34,6 +34,7 @@ type hdfsStore struct {
 	servicePrincipal string
 	protected        bool // whether DataNodes are spoken to with SASL
 	shunned          shunList
+	web              func() (Store, error) // the same cluster, for erasure-coded files
 
 	loginMu  sync.Mutex
 	loggedIn bool
@@ -67,8 +68,8 @@ func openHDFS(settings *Settings, at address, env *engine.Env) (Store, error) {
 		},
 		umask:       conf.umask(),
 		replication: int(conf.number("dfs.replication")),
-		blockSize:   cmp.Or(conf.number("dfs.blocksize"), conf.number("dfs.block.size")),
-		trash:       strings.Trim(conf.text("fs.trash.interval"), "0.") != "",
+		blockSize:   conf.blockSize(),
+		trash:       conf.trash(),
 	}
 	if s.name, s.known, err = conf.nameNodes(at.authority); err != nil {
 		return nil, err
@@ -79,6 +80,7 @@ func openHDFS(settings *Settings, at address, env *engine.Env) (Store, error) {
 		}
 	}
 	s.addresses = s.known
+	s.web = sync.OnceValues(func() (Store, error) { return s.overHTTP(settings, conf, env) })
 	if s.kerberos, err = settings.kerberos(conf); err != nil {
 		return nil, err
 	}
@@ -88,12 +90,16 @@ func openHDFS(settings *Settings, at address, env *engine.Env) (Store, error) {
 	s.options = hdfs.ClientOptionsFromConf(conf.values)
 	s.servicePrincipal, _, _ = strings.Cut(cmp.Or(conf.text("dfs.namenode.kerberos.principal"), "nn/_HOST"), "@")
 	s.options.KerberosClient, s.options.KerberosServicePrincipleName = nil, s.servicePrincipal
-	s.options.User = cmp.Or(settings.HDFSUsername, os.Getenv("HADOOP_USER_NAME"), accountName())
+	s.options.User = settings.hdfsUser()
 	s.protected = s.options.DataTransferProtection != ""
 	if s.options.User == "" && s.kerberos == nil {
 		return nil, errors.New("this account has no name: set hdfsUsername or HADOOP_USER_NAME")
 	}
 	return s, conf.err
+}
+
+func (s *Settings) hdfsUser() string {
+	return cmp.Or(s.HDFSUsername, os.Getenv("HADOOP_USER_NAME"), accountName())
 }
 
 func accountName() string {

@@ -17,8 +17,6 @@ type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
-var errErasureCoded = final{errors.New("HDFS erasure coding is not supported: use a directory with plain replication (hdfs ec -setPolicy -replicate)")}
-
 // errNoDataNode says that the NameNode found no place for a block.
 var errNoDataNode = errors.New("no DataNode can take the data")
 
@@ -67,8 +65,11 @@ func (c *client) explain(err error) error {
 }
 
 func explainException(remote hdfs.Error) error {
-	class := remote.Exception()[strings.LastIndexAny(remote.Exception(), ".$")+1:]
-	reason, _, _ := strings.Cut(remote.Message(), "\n")
+	return classifyException(remote.Exception()[strings.LastIndexAny(remote.Exception(), ".$")+1:], remote.Message())
+}
+
+func classifyException(class, message string) error {
+	reason, _, _ := strings.Cut(message, "\n")
 	err := fmt.Errorf("%s (%s)", reason, class)
 	switch {
 	case passingExceptions[class], strings.Contains(reason, "safe mode"):

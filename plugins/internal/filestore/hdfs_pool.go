@@ -141,6 +141,9 @@ func (s *hdfsStore) Close() error {
 	for _, c := range idle {
 		c.close()
 	}
+	if web, err := s.web(); err == nil {
+		return web.Close()
+	}
 	return nil
 }
 
@@ -167,7 +170,7 @@ func (c *client) dialNameNode(_ context.Context, _, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return &shunningConn{buffered(conn), &c.store.shunned}, nil
+	return &mendingConn{Conn: buffered(conn), list: &c.store.shunned}, nil
 }
 
 func (c *client) dialDataNode(_ context.Context, _, address string) (net.Conn, error) {

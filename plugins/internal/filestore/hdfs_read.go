@@ -3,6 +3,7 @@ package filestore
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -33,7 +34,13 @@ type hdfsReader struct {
 
 func (s *hdfsStore) Open(ctx context.Context, file Info, offset int64) (io.ReadCloser, error) {
 	r := &hdfsReader{ctx: ctx, store: s, file: file, offset: min(offset, file.Size), outage: s.env.Retry.Outage("HDFS")}
-	if err := r.open(); err != nil {
+	if err := r.open(); errors.Is(err, errErasureCoded) {
+		web, err := s.web()
+		if err != nil {
+			return nil, s.fail(ctx, "open", file.Path, err)
+		}
+		return web.Open(ctx, file, offset)
+	} else if err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -45,7 +52,7 @@ func (r *hdfsReader) open() error {
 			return err
 		}
 		if status(r.stream.Stat()).GetEcPolicy() != nil {
-			return errErasureCoded
+			return final{errErasureCoded}
 		}
 		// An empty read looks the blocks up, by name: they are this file's if it still has the name.
 		if _, err := r.stream.Read(nil); err != nil && r.stream.Stat().Size() > 0 {

@@ -1,13 +1,10 @@
 package filestore
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"net"
 	"reflect"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -129,43 +126,4 @@ func pipeline(w *hdfs.FileWriter, byHostname bool) []dataNode {
 		nodes = append(nodes, dataNode{address: net.JoinHostPort(host.String(), strconv.FormatUint(get(id, "xferPort").Uint(), 10)), info: info})
 	}
 	return nodes
-}
-
-// shunningConn is a connection to a NameNode. The library sends each request in one write: a
-// length, and then three messages with lengths of their own, of which the second starts with the
-// method's name and the third is the request.
-type shunningConn struct {
-	net.Conn
-	list *shunList
-}
-
-var addBlockHeader = protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType), "addBlock")
-
-func (c *shunningConn) Write(packet []byte) (int, error) {
-	extra := c.list.fields()
-	if extra == nil || len(packet) < 4 {
-		return c.Conn.Write(packet)
-	}
-	var messages [3][]byte
-	rest := packet[4:]
-	for i := range messages {
-		var n int
-		if messages[i], n = protowire.ConsumeBytes(rest); n < 0 {
-			return c.Conn.Write(packet)
-		}
-		rest = rest[n:]
-	}
-	if len(rest) > 0 || !bytes.HasPrefix(messages[1], addBlockHeader) {
-		return c.Conn.Write(packet)
-	}
-	messages[2] = slices.Concat(messages[2], extra)
-	longer := make([]byte, 4)
-	for _, message := range messages {
-		longer = protowire.AppendBytes(longer, message)
-	}
-	binary.BigEndian.PutUint32(longer, uint32(len(longer)-4))
-	if _, err := c.Conn.Write(longer); err != nil {
-		return 0, err
-	}
-	return len(packet), nil
 }

@@ -156,20 +156,7 @@ func TestHDFSCluster(t *testing.T) {
 	s, data := openHDFS(t, "", smallBlocks), noise(6<<20)
 	info := write(t, s, "/before", data)
 
-	t.Run("erasure coding", func(t *testing.T) {
-		const admin = "org.apache.hadoop.hdfs.tools.ECAdmin"
-		must(t, s.MkdirAll(t.Context(), "/coded"))
-		cluster.Hadoop(t, admin, "-enablePolicy", "-policy", "XOR-2-1-1024k")
-		cluster.Hadoop(t, admin, "-setPolicy", "-policy", "XOR-2-1-1024k", "-path", "/coded")
-		wantText(t, tryWrite(t.Context(), s, "/coded/ours", data), "erasure coding")
-		cluster.Hadoop(t, "fs", "-cp", "/before", "/coded/theirs")
-		files, err := filestore.Glob(t.Context(), s, "/coded")
-		if len(files) != 1 {
-			t.Fatalf("listed %v (%v)", files, err)
-		}
-		_, err = s.Open(t.Context(), files[0], 0)
-		wantText(t, err, "erasure coding")
-	})
+	t.Run("erasure coding", func(t *testing.T) { erasureCoding(t, cluster, data) })
 
 	t.Run("dead DataNode", func(t *testing.T) {
 		r, err := s.Open(t.Context(), info, 0)
@@ -250,4 +237,21 @@ func TestHDFSKerberos(t *testing.T) {
 	must(t, kinit.Run())
 	t.Setenv("HADOOP_CONF_DIR", cluster.Get("HADOOP_CONF"))
 	roundTrip(t, openWith(t, filestore.Settings{}, time.Second), "/cache")
+}
+
+// A busy DataNode reports a block only after the writer has asked to complete the file.
+func TestHDFSLateBlockReports(t *testing.T) {
+	cluster := testenv.Start(t, "hdfs")
+	file := filepath.Join(cluster.Get("HADOOP_CONF"), "hdfs-site.xml")
+	site, err := os.ReadFile(file)
+	must(t, err)
+	const late = "<property><name>dfs.blockreport.incremental.intervalMsec</name><value>1500</value></property></configuration>"
+	must(t, os.WriteFile(file, bytes.Replace(site, []byte("</configuration>"), []byte(late), 1), 0o644))
+	cluster.Restart(t, "dn1")
+	s, data := openHDFS(t, cluster.Get("HDFS"), smallBlocks), noise(1<<20+1)
+	must(t, filestore.Put(t.Context(), s, "/ready", 0o666, strings.NewReader("x")))
+	for _, name := range []string{"/a", "/b"} {
+		write(t, s, name, data)
+		wantContent(t, s, name, data)
+	}
 }

@@ -68,6 +68,7 @@ func (s *hdfsStore) claim(ctx context.Context, name string) error {
 func (s *hdfsStore) Create(ctx context.Context, name string, perm fs.FileMode) (File, error) {
 	f := &hdfsFile{ctx: ctx, store: s, name: name, stopped: make(chan struct{})}
 	var tried bool
+	var coded Info
 	c, err := s.hold(ctx, "create", name, func(c *client) error {
 		// Once the name is known to have been free, a file there is from a try whose reply was lost.
 		if tried {
@@ -84,12 +85,15 @@ func (s *hdfsStore) Create(ctx context.Context, name string, perm fs.FileMode) (
 		}
 		fi, err := c.Stat(name)
 		if err == nil && status(fi).GetEcPolicy() != nil {
-			_ = c.Remove(name)
-			return errErasureCoded
+			_ = f.stream.Close() // it has no data, and is only there to be looked at
+			coded = hdfsInfo(name, fi)
+			return final{errErasureCoded}
 		}
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, errErasureCoded) {
+		return s.createCoded(ctx, coded, perm)
+	} else if err != nil {
 		return nil, err
 	}
 	f.client = c

@@ -16,26 +16,30 @@ import (
 
 // Settings are the keys by which a job names a store and logs in to it. A plugin embeds them.
 type Settings struct {
-	DefaultFS    string            `key:"defaultFS" doc:"The file system: hdfs://host:port, hdfs://nameservice, or file:/// for the local disk. A path with a scheme of its own overrides it. If absent, fs.defaultFS from hadoopConfig or HADOOP_CONF_DIR."`
-	HadoopConfig map[string]string `key:"hadoopConfig" doc:"Hadoop properties, such as those of an HA name service. They override hdfsSitePath and the files in HADOOP_CONF_DIR."`
+	DefaultFS    string            `key:"defaultFS" doc:"The file system: hdfs://host:port, hdfs://nameservice, file:/// for the local disk, or a webhdfs, swebhdfs, sftp, ftp, ftpes, ftps, s3a or cosn URL. A path with a scheme of its own overrides it. If absent, fs.defaultFS from hadoopConfig or HADOOP_CONF_DIR."`
+	HadoopConfig map[string]string `key:"hadoopConfig" doc:"Hadoop properties, such as those of an HA name service or the keys of a bucket. They override hdfsSitePath and the files in HADOOP_CONF_DIR."`
 	HDFSSitePath string            `key:"hdfsSitePath" file:"true" doc:"A local hdfs-site.xml to load."`
 	HDFSUsername string            `key:"hdfsUsername" doc:"The user to act as on a cluster without Kerberos. If absent, HADOOP_USER_NAME, or else the account that runs sluice."`
 	HaveKerberos bool              `key:"haveKerberos" doc:"Log in with Kerberos: by keytab if one is given, or else from the ticket cache. Also set by hadoop.security.authentication=kerberos."`
 	Keytab       string            `key:"kerberosKeytabFilePath" file:"true" doc:"A local keytab that holds the key of kerberosPrincipal."`
 	Principal    string            `key:"kerberosPrincipal" doc:"The principal to log in as with the keytab, such as etl@EXAMPLE.COM."`
 	KerberosConf string            `key:"kerberosConfFilePath" file:"true" doc:"A local krb5.conf. If absent, KRB5_CONFIG, or else /etc/krb5.conf."`
+	Login
 }
 
 // schemes says how to open each kind of store. An opener makes no connection.
 var schemes = map[string]func(s *Settings, at address, env *engine.Env) (Store, error){
 	"file": openLocal,
-	"hdfs": openHDFS,
+	"hdfs": openHDFS, "webhdfs": plainWeb.open, "swebhdfs": secureWeb.open,
+	"sftp": openSFTP, "ftp": openFTP, "ftpes": openFTP, "ftps": openFTP,
+	"s3": openS3, "s3a": openS3, "cosn": openS3,
 }
 
 // Store returns the store that holds location, the job's path. It connects on first use. Faults
 // go to p, and the result is then of no use, but never nil.
 func (s *Settings) Store(p *job.Params, env *engine.Env, location string) Store {
-	store, err := s.open(location, env)
+	s.conceal(p)
+	store, err := s.Open(location, env)
 	if err == nil {
 		return store
 	}
@@ -60,7 +64,7 @@ func (unopened) Resolve(location string) (string, error) {
 // OpenURL opens the store of a URL from the command line, and returns the URL's path in it. A
 // plain path is local. Any other settings come from the environment; env may be nil.
 func OpenURL(url string, env *engine.Env) (Store, string, error) {
-	store, err := (&Settings{DefaultFS: "file:///"}).open(url, env)
+	store, err := (&Settings{DefaultFS: "file:///"}).Open(url, env)
 	if err != nil {
 		return nil, "", err
 	}
@@ -71,7 +75,8 @@ func OpenURL(url string, env *engine.Env) (Store, string, error) {
 	return store, path, nil
 }
 
-func (s *Settings) open(location string, given *engine.Env) (Store, error) {
+// Open is Store with its fault as an error. given may be nil.
+func (s *Settings) Open(location string, given *engine.Env) (Store, error) {
 	var env engine.Env
 	if given != nil {
 		env = *given
@@ -84,7 +89,10 @@ func (s *Settings) open(location string, given *engine.Env) (Store, error) {
 		if err != nil {
 			return nil, err
 		}
-		if at = parseAddress(defaultFS); at.scheme == "" {
+		if at = parseAddress(defaultFS); strings.Contains(at.path, "@") { // not quoted, as a password may precede it
+			return nil, errors.New("defaultFS is not of the form scheme://user@host:port; a password is best given in password")
+		}
+		if at.scheme == "" {
 			return nil, fmt.Errorf("%q has no scheme: write hdfs://host:port, or file:/// for the local disk", defaultFS)
 		}
 		if strings.Trim(at.path, "/") != "" {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"time"
+
+	"github.com/sluice/sluice/engine"
 )
 
 // Store is a tree of files. It is safe for concurrent use.
@@ -26,8 +28,8 @@ type Store interface {
 	// Open reads a file from offset on. It fails if the file is no longer the one described, and
 	// returns io.EOF at file.Size and nowhere else. The reader is for one goroutine.
 	Open(ctx context.Context, file Info, offset int64) (io.ReadCloser, error)
-	// Create makes a new file and any missing parents, and fails if the file exists. The store's
-	// umask applies to perm.
+	// Create makes a new file and any missing parents, and fails if the file exists; only HDFS and
+	// the local disk see to that between processes too. The store's umask applies to perm.
 	Create(ctx context.Context, path string, perm fs.FileMode) (File, error)
 	MkdirAll(ctx context.Context, dir string) error
 	// Publish puts a finished file at another path, in place of any file there, where it shows
@@ -61,8 +63,8 @@ type File interface {
 	Abort()
 }
 
-// ErrChanged says that a file is no longer the one that was listed.
-var ErrChanged = errors.New("the file changed while the job was running; run it again once the file is complete")
+// ErrChanged says that a file is no longer the one that was listed. No rerun can use the work done so far.
+var ErrChanged = engine.Refused(errors.New("the file changed while the job was running; run it again once the file is complete"))
 
 // Same reports whether two descriptions are of one unchanged file.
 func (i Info) Same(j Info) bool {

@@ -44,13 +44,13 @@ type detail struct {
 	Quoted bool `json:"quoted,omitempty"`
 }
 
-// NewDecoder checks the settings, and adds their faults to p. For txtfilereader it applies
+// NewDecoder checks the settings, and adds their faults to p. For txtfilereader and ftpreader it applies
 // DataX's defaults: no field is null unless nullFormat says so.
 func NewDecoder(dialect Dialect, common format.ReadSettings, own ReadSettings, store filestore.Store, p *job.Params, env *engine.Env) format.Decoder {
 	s := newSyntax(dialect, own.Delimiters, own.CSV.Quoting, "csvReaderConfig", p)
 	if own.NullFormat != nil {
 		s.null = []byte(*own.NullFormat)
-	} else if p.Name() == "txtfilereader" {
+	} else if p.Name() == "txtfilereader" || p.Name() == "ftpreader" {
 		s.hasNull = false
 	}
 	if own.LiteralQuotes {

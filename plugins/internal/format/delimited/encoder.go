@@ -45,11 +45,11 @@ type outColumn struct {
 	nested *nestedPrinter
 }
 
-// NewEncoder checks the settings, and adds their faults to p. For txtfilewriter it applies
+// NewEncoder checks the settings, and adds their faults to p. For txtfilewriter and ftpwriter it applies
 // DataX's defaults: null is the word null, and binary is text.
 func NewEncoder(dialect Dialect, common format.WriteSettings, own WriteSettings, p *job.Params, env *engine.Env) format.Encoder {
 	s := newSyntax(dialect, own.Delimiters, own.CSV.Quoting, "csvWriterConfig", p)
-	local := p.Name() == "txtfilewriter"
+	local := p.Name() == "txtfilewriter" || p.Name() == "ftpwriter"
 	e := &encoder{
 		syntax: s, settings: own, params: p, defaults: env.Defaults,
 		newline: cmp.Or(string(s.ending), "\n"), base64: !local || own.ByteEncoding != "",

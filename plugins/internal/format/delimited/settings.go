@@ -25,7 +25,7 @@ type Delimiters struct {
 // ReadSettings are the keys for reading text and CSV.
 type ReadSettings struct {
 	Delimiters
-	NullFormat      *string         `key:"nullFormat" doc:"The field that stands for null, when it is not in quotes. The default is \\N in text and the empty field in CSV; txtfilereader has none."`
+	NullFormat      *string         `key:"nullFormat" doc:"The field that stands for null, when it is not in quotes. The default is \\N in text and the empty field in CSV; txtfilereader and ftpreader have none."`
 	SkipHeader      *bool           `key:"skipHeader" alias:"header" doc:"Each file starts with a row of column names. Choosing columns by name implies it."`
 	SkipLines       int             `key:"skipLines" min:"0" doc:"How many lines to pass over at the top of each file, such as a title above the header."`
 	SkipEmptyRows   bool            `key:"skipEmptyRows" doc:"Pass over rows of nothing but delimiters, as spreadsheets save their empty rows. By default they are records."`
@@ -58,11 +58,11 @@ type CSVReaderConfig struct {
 // WriteSettings are the keys for writing text and CSV.
 type WriteSettings struct {
 	Delimiters
-	NullFormat   *string         `key:"nullFormat" doc:"What text and CSV files hold for null. The default is \\N in text, the empty field in CSV, and null for txtfilewriter. A value that equals it is quoted, escaped or dirty."`
+	NullFormat   *string         `key:"nullFormat" doc:"What text and CSV files hold for null. The default is \\N in text, the empty field in CSV, and null for txtfilewriter and ftpwriter. A value that equals it is quoted, escaped or dirty."`
 	EmptyAsNull  bool            `key:"emptyAsNull" doc:"Write the empty string as null."`
 	Header       job.Raw         `key:"header" doc:"True starts each text or CSV file with the column names. A list gives other names."`
 	DateFormat   string          `key:"dateFormat" alias:"format" doc:"A Java pattern for the dates and timestamps of text and CSV files, where the column has no format of its own."`
-	ByteEncoding string          `key:"byteEncoding" enum:"base64" doc:"How txtfilewriter writes binary columns; without it, as text. hdfswriter always uses Base64, as Hive does."`
+	ByteEncoding string          `key:"byteEncoding" enum:"base64" doc:"How txtfilewriter and ftpwriter write binary columns; without it, as text. hdfswriter always uses Base64, as Hive does."`
 	CSV          CSVWriterConfig `key:"csvWriterConfig" doc:"DataX's options for writing CSV."`
 }
 
