@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/engine/job"
+	"github.com/sluice/sluice/engine/report"
 	"github.com/sluice/sluice/engine/retry"
 )
 
@@ -34,6 +35,9 @@ type Options struct {
 	OpenFolder func(url string, env *Env) (Folder, io.Closer, error)
 	// Progress is called a few times a second, from one goroutine.
 	Progress ProgressFunc
+	// Announce is given Run's report just before Run returns it. A kill until then leaves the run
+	// unfinished, so what takes time between a run and the process's exit is best done here.
+	Announce func(*report.Report)
 }
 
 // entry is one element of a job's content, with its plugins made.
@@ -70,16 +74,7 @@ func (r Registry) entries(jobs []*job.Job, opts Options) ([]*entry, error) {
 			if slices.ContainsFunc(entries, func(other *entry) bool { return other.name == e.name }) {
 				e.name += fmt.Sprintf(" (%d)", len(entries)+1)
 			}
-			e.reader = build(r.Readers, "reader", spec.Reader, env)
-			for _, transformer := range spec.Transformers {
-				e.transformers = append(e.transformers, build(r.Transformers, "transformer", transformer, env))
-			}
-			e.writer = build(r.Writers, "writer", spec.Writer, env)
-			for _, plugin := range []any{e.writer, e.reader} {
-				if host, ok := plugin.(FolderHost); ok {
-					e.hosts = append(e.hosts, host)
-				}
-			}
+			r.equip(e)
 			entries = append(entries, e)
 		}
 		for _, warning := range j.Warnings() {
@@ -93,6 +88,22 @@ func (r Registry) entries(jobs []*job.Job, opts Options) ([]*entry, error) {
 		return nil, errors.Join(faults...)
 	}
 	return entries, refuseOverlaps(entries)
+}
+
+// equip gives an entry new plugins.
+func (r Registry) equip(e *entry) {
+	e.transformers, e.hosts = nil, nil
+	e.reader = build(r.Readers, "reader", e.spec.Reader, e.env)
+	for _, transformer := range e.spec.Transformers {
+		e.transformers = append(e.transformers, build(r.Transformers, "transformer", transformer, e.env))
+	}
+	e.writer = build(r.Writers, "writer", e.spec.Writer, e.env)
+	e.checkCopy()
+	for _, plugin := range []any{e.writer, e.reader} {
+		if host, ok := plugin.(FolderHost); ok {
+			e.hosts = append(e.hosts, host)
+		}
+	}
 }
 
 func newEnv(j *job.Job, opts Options) *Env {
@@ -203,7 +214,7 @@ func (e *entry) withFaults(err error) error {
 func (e *entry) release(ctx context.Context, plan *Plan) {
 	if reader, ok := e.reader.(Snapshotter); ok && plan != nil && !plan.released {
 		plan.released = true
-		ctx, cancel := cleanupContext(ctx)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hurriedCleanup)
 		defer cancel()
 		if err := reader.Release(ctx, plan); err != nil {
 			e.env.Log.Warn("could not release the input's snapshot", "error", err)

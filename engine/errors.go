@@ -30,6 +30,14 @@ func Refused(err error) error {
 	return refused{err}
 }
 
+type snapshotLost struct{ error }
+
+func (s snapshotLost) Unwrap() error { return s.error }
+
+// SnapshotLost marks a Snapshotter's failure that no task can get past, though a new plan may.
+// The engine starts the entry over.
+func SnapshotLost(err error) error { return snapshotLost{err} }
+
 type usage struct{ error }
 
 func (u usage) Unwrap() error { return u.error }
@@ -56,7 +64,7 @@ func ExitCode(err error) int {
 		return report.ExitErrorLimit
 	case errors.As(err, new(*job.Fault)), errors.As(err, new(usage)):
 		return report.ExitBadJob
-	case retry.IsTransient(err), errors.Is(err, ErrHeld):
+	case retry.IsTransient(err), errors.Is(err, ErrHeld), errors.As(err, new(snapshotLost)):
 		return report.ExitOutage
 	default:
 		return report.ExitFailed

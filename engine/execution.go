@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/engine/report"
 )
@@ -23,8 +24,12 @@ type execution struct {
 	lease   *Lease
 	record  *runRecord
 	// keepEach has every result journalled as it comes; a lone task's can wait for the commit.
-	keepEach bool
-	apart    bool // the steps run in separate processes
+	keepEach  bool
+	apart     bool // the steps run in separate processes
+	published bool // resuming has finished the commit
+	held      bool // it has committed, and its journal is left for signOff
+	restarts  int  // how many more times it may start over
+	hurryBy   time.Time
 
 	dirtyCount atomic.Int64
 	mu         sync.Mutex
@@ -51,6 +56,9 @@ func (x *execution) adopt(record *runRecord, results []*taskResult) {
 			x.unfinished[id], results[id] = result, nil
 		}
 	}
+	if saved := record.Dirty; saved != nil {
+		x.dirtySaved, x.dirtyLocation, x.groups = true, saved.Location, saved.Groups
+	}
 	x.keepEach = x.apart || len(results) > 1 && !x.binding.Once
 	x.tasks = report.Tasks{Total: len(results), Resumed: len(receiptsOf(results))}
 	records, bytes := x.totals()
@@ -74,6 +82,11 @@ func receiptsOf(results []*taskResult) []Receipt {
 
 // finish journals an attempt whose sink has finished.
 func (x *execution) finish(a *attempt) error {
+	if x.lease != nil && x.lease.overdue() {
+		if err := x.lease.Check(a.ctx); err != nil {
+			return err
+		}
+	}
 	if err := x.journalResult(a.ctx, &a.result); err != nil {
 		return err
 	}
@@ -190,7 +203,7 @@ func (x *execution) check() error {
 // Bytes returns the size of the input, or 0 if it is not known.
 func (p *Plan) Bytes() (total int64) {
 	for _, task := range p.Tasks {
-		if task.Bytes == 0 {
+		if task.Bytes == 0 && p.Tree == nil {
 			return 0
 		}
 		total += task.Bytes

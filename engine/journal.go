@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/engine/report"
 )
 
 // journalVersion goes up with any change that an older sluice would misread.
@@ -23,6 +25,7 @@ const (
 	resultPrefix  = "task-"
 	spoolPrefix   = "dirty-"
 	runKeyPrefix  = "done-"
+	begunPrefix   = "begun-"
 	journalAccess = 8 // files read or removed at once
 )
 
@@ -38,6 +41,13 @@ type runRecord struct {
 	// then on the run can only be finished.
 	Committing bool          `json:"committing,omitempty"`
 	Results    []*taskResult `json:"results,omitempty"`
+	// Dirty is set once the whole run has succeeded, and the journal's dirty records may be gone.
+	Dirty *savedDirty `json:"dirty,omitempty"`
+}
+
+type savedDirty struct {
+	Location string              `json:"location"`
+	Groups   []report.DirtyGroup `json:"groups"`
 }
 
 // commitRecord remembers that a run was committed.
@@ -93,9 +103,11 @@ func (j journal) get(ctx context.Context, name string, into any) (bool, error) {
 }
 
 // run returns the record of an unfinished run, or nil.
-func (j journal) run(ctx context.Context) (*runRecord, error) {
+func (j journal) run(ctx context.Context) (*runRecord, error) { return j.record(ctx, runFile) }
+
+func (j journal) record(ctx context.Context, name string) (*runRecord, error) {
 	var record runRecord
-	found, err := j.get(ctx, runFile, &record)
+	found, err := j.get(ctx, name, &record)
 	if record.Version > journalVersion {
 		return nil, fmt.Errorf("%s holds an unfinished run in journal format %d, and this sluice knows only %d; finish it with the newer sluice",
 			j.URL(), record.Version, journalVersion)
@@ -143,8 +155,22 @@ func (j journal) each(ctx context.Context, prefix string, do func(context.Contex
 	return group.Wait()
 }
 
-// clear removes a run's files. The run's record goes as late as it can, since a kill between that
-// and the end of the process makes a finished run look as if it never was.
+// noteBeginning notes that a run is about to prepare its target, and returns the earlier ones that
+// got no further than that.
+func (j journal) noteBeginning(ctx context.Context, runID string) (earlier []string, err error) {
+	names, err := j.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if id, ok := strings.CutPrefix(name, begunPrefix); ok {
+			earlier = append(earlier, id)
+		}
+	}
+	return earlier, j.Claim(ctx, begunPrefix+runID)
+}
+
+// clear removes a run's files. Its dirty records go last, as a rerun needs them while the record is there.
 func (j journal) clear(ctx context.Context) error {
 	if err := j.each(ctx, resultPrefix, j.Remove); err != nil {
 		return err
@@ -154,7 +180,7 @@ func (j journal) clear(ctx context.Context) error {
 	}
 	return j.each(ctx, "", func(ctx context.Context, name string) error {
 		// A name with a dot first is what a killed Put left behind.
-		if strings.HasPrefix(name, spoolPrefix) || strings.HasPrefix(name, ".") {
+		if strings.HasPrefix(name, spoolPrefix) || strings.HasPrefix(name, begunPrefix) || strings.HasPrefix(name, ".") {
 			return j.Remove(ctx, name)
 		}
 		return nil

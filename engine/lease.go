@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,7 +28,7 @@ const (
 	// or once its last renewal is so old that no difference between the clocks explains it.
 	longDead = 15 * time.Minute
 
-	releaseTimeout = 10 * time.Second
+	releaseTimeout = 3 * time.Second
 )
 
 // Lease is a lock that a dead holder loses by itself.
@@ -40,8 +42,11 @@ type Lease struct {
 	lost   context.Context
 	stop   func()
 
-	mu  sync.Mutex
-	own claim
+	renewed atomic.Int64 // own.renewed, as of the last renewal that held
+
+	turn  chan struct{} // a mutex that a context can give up on
+	own   claim
+	stale []claim // ours, and perhaps still there
 }
 
 type claim struct {
@@ -79,25 +84,45 @@ func processEnded(pid int) bool {
 		return true
 	}
 	defer func() { _ = process.Release() }()
-	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone) || processIn(pid, endedStates)
+}
+
+// A process that has ended keeps its id until its parent waits for it.
+const (
+	endedStates  = "ZX"
+	pausedStates = "Tt"
+)
+
+// processIn reports false where the system does not tell.
+func processIn(pid int, states string) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	at := bytes.LastIndexByte(stat, ')') + len(") ")
+	return at < len(stat) && strings.IndexByte(states, stat[at]) >= 0
 }
 
 // Acquire takes the named lock in a folder, from a dead holder if need be. If a live one has it,
 // Acquire waits for its turn or, with wait false, fails with ErrHeld.
 func Acquire(ctx context.Context, folder Folder, name string, wait bool) (*Lease, error) {
-	l := &Lease{folder: folder, prefix: name + ".lock."}
+	l := &Lease{folder: folder, prefix: name + ".lock.", turn: make(chan struct{}, 1)}
 	l.own = claim{machine: machineID(), pid: os.Getpid(), token: randomID(8)}
 	for {
 		l.own.renewed = time.Now().UnixMilli()
 		if err := folder.Claim(ctx, l.file(l.own)); err != nil {
+			_ = l.withdraw(ctx) // the claim may have been made all the same
 			return nil, err
 		}
 		claims, err := l.claims(ctx)
 		if err == nil && slices.Equal(claims, []claim{l.own}) {
+			l.renewed.Store(l.own.renewed)
 			l.keepRenewed(ctx)
 			return l, nil
 		}
-		if err := errors.Join(err, l.withdraw(ctx)); err != nil {
+		l.stale = append(l.stale, l.own)
+		if err == nil {
+			err = l.removeStale(ctx)
+		}
+		if err != nil {
+			_ = l.withdraw(ctx)
 			return nil, err
 		}
 		if err := l.awaitFree(ctx, wait); err != nil {
@@ -141,12 +166,16 @@ func (l *Lease) awaitFree(ctx context.Context, wait bool) error {
 				firstSeen[c] = time.Now()
 			}
 			here, age := c.machine == l.own.machine, time.Since(time.UnixMilli(c.renewed))
+			silent := here && age > deadAfter || time.Since(firstSeen[c]) > deadAfter
+			// A paused holder would wake in the middle of a step, so it keeps the lock as long as it can.
+			paused := here && processIn(c.pid, pausedStates)
 			switch {
-			case here && (processEnded(c.pid) || age > deadAfter), age > longDead, time.Since(firstSeen[c]) > deadAfter:
+			case here && processEnded(c.pid), silent && !paused, age > longDead:
 				if err := l.folder.Remove(ctx, l.file(c)); err != nil {
 					return err
 				}
-			case !wait && here:
+			// A container that is started again has the process id of the one that died.
+			case !wait && here && (c.pid != l.own.pid || !seen && listedBefore[c.token]):
 				return fmt.Errorf("%w in %s: process %d on this host", ErrHeld, l.folder.URL(), c.pid)
 			case !wait && !seen && listedBefore[c.token]:
 				return fmt.Errorf("%w in %s: process %d on another host", ErrHeld, l.folder.URL(), c.pid)
@@ -179,25 +208,38 @@ func (l *Lease) keepRenewed(ctx context.Context) {
 	})
 }
 
-func (l *Lease) renew(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	next := l.own
-	next.renewed = time.Now().UnixMilli()
-	err := l.folder.Claim(ctx, l.file(next))
-	if err == nil {
-		if err = l.check(ctx); err == nil {
-			l.own, next = next, l.own
-		}
+func (l *Lease) inTurn(ctx context.Context, step func() error) error {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+		return step()
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	return errors.Join(err, l.remove(ctx, next))
 }
+
+func (l *Lease) renew(ctx context.Context) error {
+	return l.inTurn(ctx, func() error {
+		next := l.own
+		next.renewed = time.Now().UnixMilli()
+		err := l.folder.Claim(ctx, l.file(next))
+		if err == nil {
+			if err = l.check(ctx); err == nil {
+				l.own, next = next, l.own
+				l.renewed.Store(l.own.renewed)
+			}
+		}
+		l.stale = append(l.stale, next)
+		return errors.Join(err, l.removeStale(ctx))
+	})
+}
+
+// overdue reports whether the holder has been silent for so long that it may have been taken for dead.
+func (l *Lease) overdue() bool { return time.Since(time.UnixMilli(l.renewed.Load())) > deadAfter/2 }
 
 // Check fails with ErrHeld if the lock has been taken away.
 func (l *Lease) Check(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.check(ctx)
+	return l.inTurn(ctx, func() error { return l.check(ctx) })
 }
 
 func (l *Lease) check(ctx context.Context) error {
@@ -214,10 +256,18 @@ func (l *Lease) Release() {
 	_ = l.withdraw(context.Background())
 }
 
-func (l *Lease) withdraw(ctx context.Context) error { return l.remove(ctx, l.own) }
-
-func (l *Lease) remove(ctx context.Context, c claim) error {
+func (l *Lease) withdraw(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	return l.folder.Remove(ctx, l.file(c))
+	l.stale = append(l.stale, l.own)
+	return l.removeStale(ctx)
+}
+
+func (l *Lease) removeStale(ctx context.Context) error {
+	for ; len(l.stale) > 0; l.stale = l.stale[1:] {
+		if err := l.folder.Remove(ctx, l.file(l.stale[0])); err != nil {
+			return err
+		}
+	}
+	return nil
 }

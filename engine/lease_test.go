@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -71,6 +72,39 @@ func TestAHolderOnAnotherHostIsAliveWhileItRenews(t *testing.T) {
 		if waited := time.Since(began); waited < deadAfter {
 			t.Errorf("took a silent holder for dead after %s", waited)
 		}
+	})
+}
+
+func TestAHolderOnThisHostKeepsTheLockWhilePaused(t *testing.T) {
+	holder := exec.Command("sleep", "600")
+	if err := holder.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = holder.Process.Kill(), holder.Wait() }()
+	become := func(signal syscall.Signal, states string) {
+		for _ = holder.Process.Signal(signal); !processIn(holder.Process.Pid, states); {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	folder := LocalFolder(t.TempDir())
+	silent := claim{machineID(), holder.Process.Pid, "other", time.Now().Add(-2 * deadAfter).UnixMilli()}
+	if err := folder.Claim(t.Context(), "x.lock."+silent.String()); err != nil {
+		t.Fatal(err)
+	}
+	become(syscall.SIGSTOP, pausedStates)
+	if _, err := Acquire(t.Context(), folder, "x", false); !errors.Is(err, ErrHeld) {
+		t.Fatalf("got %v beside a paused holder", err)
+	}
+	become(syscall.SIGKILL, endedStates)
+	plant(t, folder, silent)
+	mustAcquire(t, folder, false).Release()
+}
+
+func TestADeadHolderMayHaveHadOurProcessID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder := LocalFolder(t.TempDir())
+		plant(t, folder, claim{machine: machineID(), pid: os.Getpid()})
+		mustAcquire(t, folder, false).Release()
 	})
 }
 

@@ -7,13 +7,6 @@ import (
 	"time"
 )
 
-// cleanupTimeout bounds the tidying after a failure, which may be an outage that is still on.
-const cleanupTimeout = 20 * time.Second
-
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-}
-
 // run takes a bound entry to its end: it resumes or begins a run, does its tasks and commits.
 func (x *execution) run(ctx context.Context) error {
 	key := x.key(x.opts.Replay)
@@ -41,7 +34,7 @@ func (x *execution) key(variant string) string {
 }
 
 // locked keeps other runs out of the journal during a step, and stops it if one takes over.
-func (x *execution) locked(ctx context.Context, step func(context.Context) error) error {
+func (x *execution) locked(ctx context.Context, step func(context.Context) error) (err error) {
 	lease, err := Acquire(ctx, x.journal, "run", false)
 	if errors.Is(err, ErrHeld) {
 		return fmt.Errorf("this job is already running, so wait for it or stop it: %w", err)
@@ -50,16 +43,16 @@ func (x *execution) locked(ctx context.Context, step func(context.Context) error
 		return err
 	}
 	defer func() {
-		lease.Release()
-		ctx, cancel := cleanupContext(ctx)
+		ctx, cancel := x.tidying(ctx, err)
 		defer cancel()
+		lease.Release()
 		_ = x.journal.Remove(ctx, "") // an empty folder does no harm
 	}()
-	ctx, cancel := context.WithCancelCause(ctx)
+	holding, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(lease.lost, func() { cancel(context.Cause(lease.lost)) })()
 	x.lease = lease
-	return step(ctx)
+	return step(holding)
 }
 
 // conclude commits if the tasks ended with no error, and tidies up after any failure.
@@ -88,7 +81,7 @@ func (x *execution) start(ctx context.Context, key string) (done bool, err error
 	if err != nil {
 		return false, err
 	}
-	earlier, err := x.journal.run(ctx)
+	earlier, err := x.unfinishedRun(ctx, key)
 	if err != nil {
 		return false, err
 	}
@@ -108,11 +101,16 @@ func (x *execution) start(ctx context.Context, key string) (done bool, err error
 
 func (x *execution) begin(ctx context.Context, run Run, input string) (err error) {
 	record := &runRecord{Version: journalVersion, ID: run.ID, Key: run.Key, Input: input, Plan: x.plan}
+	if _, keeper := x.writer.(Keeper); !keeper && !x.apart && !x.binding.Once {
+		if run.Unrecorded, err = x.journal.noteBeginning(ctx, run.ID); err != nil {
+			return err
+		}
+	}
 	if record.Writer, err = x.writer.Begin(ctx, run); err != nil {
 		return err
 	}
 	if err := x.journal.put(ctx, runFile, record); err != nil {
-		ctx, cancel := cleanupContext(ctx)
+		ctx, cancel := x.tidying(ctx, err)
 		defer cancel()
 		return errors.Join(err, x.writer.Abort(ctx, record.Writer))
 	}
@@ -127,13 +125,25 @@ func (x *execution) resume(ctx context.Context, earlier *runRecord, input string
 		return false, err
 	}
 	receipts := receiptsOf(results)
-	obstacle := ""
+	obstacle, abort := "", !earlier.Committing
+	var outcome Outcome
+	if earlier.Committing {
+		// Whatever comes next, this is finished first.
+		outcome, err = x.writer.Commit(ctx, earlier.Writer, receipts)
+		if abort = hopeless(err); err != nil && !abort {
+			return false, fmt.Errorf("finishing the commit of run %s: %w", earlier.ID, err)
+		}
+	}
 	switch {
-	case x.opts.Fresh:
-		obstacle = "a fresh run was asked for"
 	case earlier.Input != input:
 		obstacle = "the input has changed"
-	case !earlier.Committing:
+	case earlier.Committing && abort:
+		obstacle = err.Error()
+	case earlier.Committing: // even a fresh run must not add the same records again
+		outcome.Notes = append(outcome.Notes, fmt.Sprintf("Run %s had done the work and got as far as its commit, so nothing was written twice.", earlier.ID))
+	case x.opts.Fresh:
+		obstacle = "a fresh run was asked for"
+	default:
 		if obstacle, err = x.obstacleToResuming(ctx, earlier, receipts); err != nil {
 			return false, err
 		}
@@ -142,23 +152,18 @@ func (x *execution) resume(ctx context.Context, earlier *runRecord, input string
 		x.env.Log.Info("resuming an unfinished run", "run", earlier.ID, "finishedTasks", len(receipts), "tasks", len(results))
 		x.release(ctx, x.plan)
 		x.adopt(earlier, results)
+		x.outcome, x.published = outcome, earlier.Committing
 		return true, nil
 	}
 
 	x.env.Log.Info("not resuming an unfinished run: "+obstacle, "run", earlier.ID)
-	abort := !earlier.Committing
-	if earlier.Committing {
-		_, err = x.writer.Commit(ctx, earlier.Writer, receipts)
-		abort = hopeless(err)
-	}
 	if abort {
-		err = x.writer.Abort(ctx, earlier.Writer)
-	}
-	if err != nil {
-		return false, fmt.Errorf("ending the unfinished run %s: %w", earlier.ID, err)
+		if err := x.writer.Abort(ctx, earlier.Writer); err != nil {
+			return false, fmt.Errorf("ending the unfinished run %s: %w", earlier.ID, err)
+		}
 	}
 	x.release(ctx, earlier.Plan)
-	return false, x.journal.clear(ctx)
+	return false, x.forgetRun(ctx, earlier.Key)
 }
 
 func (x *execution) obstacleToResuming(ctx context.Context, earlier *runRecord, receipts []Receipt) (string, error) {
@@ -205,8 +210,9 @@ func (x *execution) commit(ctx context.Context) (err error) {
 	if err := errors.Join(context.Cause(ctx), x.lease.Check(ctx)); err != nil {
 		return err
 	}
-	// Finishing is now the quickest way to a clean state, so a signal does not interrupt it.
-	ctx = context.WithoutCancel(ctx)
+	// Finishing is now the quickest way to a clean state, so a signal leaves some time for it.
+	ctx, cancel := lingering(ctx, hurriedCleanup)
+	defer cancel()
 	if !x.record.Committing {
 		x.record.Committing, x.record.Results = true, x.results
 		if err := x.journal.put(ctx, runFile, x.record); err != nil {
@@ -214,8 +220,10 @@ func (x *execution) commit(ctx context.Context) (err error) {
 		}
 	}
 	defer x.clock.start()(inWriter)
-	if x.outcome, err = x.writer.Commit(ctx, x.record.Writer, receiptsOf(x.results)); err != nil {
-		return err
+	if !x.published {
+		if x.outcome, err = x.writer.Commit(ctx, x.record.Writer, receiptsOf(x.results)); err != nil {
+			return err
+		}
 	}
 	done := commitRecord{journalVersion, x.record.ID, x.record.Input, time.Now().UTC(), x.outcome.Outputs}
 	if x.apart {
@@ -229,43 +237,10 @@ func (x *execution) commit(ctx context.Context) (err error) {
 		}
 	}
 	x.release(ctx, x.plan)
+	if x.held = !x.apart && !x.binding.Once; x.held {
+		return nil
+	}
 	return x.journal.clear(ctx)
-}
-
-// stop tidies up after a failure: it saves the dirty records, and keeps or drops the work done.
-func (x *execution) stop(ctx context.Context, cause error) {
-	saving := context.WithoutCancel(ctx)
-	if !hopeless(cause) {
-		var cancel context.CancelFunc
-		saving, cancel = cleanupContext(ctx)
-		defer cancel()
-	}
-	err := x.saveDirty(saving)
-	x.discardSpools()
-
-	ctx, cancel := cleanupContext(ctx)
-	defer cancel()
-	if x.lease.Check(ctx) != nil {
-		return
-	}
-	writer, resumable := x.writer.(Resumer)
-	switch finished := len(receiptsOf(x.results)); {
-	case x.record.Committing && !hopeless(cause):
-		x.outcome.Notes = append(x.outcome.Notes, "The commit is unfinished. Run the same command again to finish it.")
-	case resumable && finished > 0 && x.keepEach && !hopeless(cause) && !x.readsSnapshot():
-		x.outcome.Notes = append(x.outcome.Notes, fmt.Sprintf(
-			"%d of %d tasks are finished. Run the same command again to do the rest.", finished, len(x.results)))
-		err = errors.Join(err, writer.Suspend(ctx, x.record.Writer))
-	default:
-		aborted := x.writer.Abort(ctx, x.record.Writer)
-		if aborted == nil {
-			aborted = x.journal.clear(ctx)
-		}
-		err = errors.Join(err, aborted)
-	}
-	if err != nil {
-		x.env.Log.Warn("could not tidy up; the next run will", "error", err)
-	}
 }
 
 // readsSnapshot reports whether the plan dies with the run, which releases what it holds on every

@@ -42,6 +42,16 @@ func (m *meter) enter(entry int) {
 	m.entry, m.base, m.size, m.resumed = entry, m.sample(), report.Sample{}, 0
 }
 
+// rewind takes back all that the running entry has counted, given the sample from before it began.
+func (m *meter) rewind(to report.Sample) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.records.Store(to.Records)
+	m.bytes.Store(to.Bytes)
+	m.dirty.Store(to.Dirty)
+	m.base = to
+}
+
 // begin takes the size of the running entry's input, and what an earlier run had read of it.
 func (m *meter) begin(plan *Plan, done report.Records, doneBytes int64) {
 	m.mu.Lock()

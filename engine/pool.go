@@ -35,8 +35,13 @@ type pool struct {
 // pending is a task that has not finished.
 type pending struct {
 	Task
-	outage *retry.Outage
+	outage  *retry.Outage
+	outages int
 }
+
+// mostOutages is how many failures of one task may each have the whole retry budget. Without a
+// bound, a task that always fails halfway would never end.
+const mostOutages = 5
 
 // runTasks returns once all the tasks have finished, or all have stopped after the first failure.
 func (x *execution) runTasks(ctx context.Context, tasks []Task) error {
@@ -46,7 +51,7 @@ func (x *execution) runTasks(ctx context.Context, tasks []Task) error {
 	defer p.cancel(nil)
 	defer context.AfterFunc(p.ctx, func() { p.update(func() {}) })()
 	for _, task := range tasks {
-		p.waiting = append(p.waiting, &pending{task, x.env.Retry.Outage(task.Label)})
+		p.waiting = append(p.waiting, &pending{Task: task, outage: x.env.Retry.Outage(task.Label)})
 	}
 	for range 2 * p.workers {
 		p.free = append(p.free, &slot{})
@@ -114,14 +119,18 @@ func (p *pool) nextAttempt() *attempt {
 	if len(p.free) == 0 {
 		return nil
 	}
-	for i, a := range p.open {
-		if !a.cutting && !a.drained && a.ctx.Err() == nil {
-			p.open = slices.Delete(p.open, i, i+1)
-			return a
+	busy := len(p.open) + p.ending
+	mayStart := len(p.waiting) > 0 && len(p.open) < p.workers && busy <= p.workers && (!p.ordered || busy == 0)
+	// A copy has no work to share out within a task, so it streams as many as it may.
+	if !mayStart || p.run.plan.Tree == nil {
+		for i, a := range p.open {
+			if !a.cutting && !a.drained && a.ctx.Err() == nil {
+				p.open = slices.Delete(p.open, i, i+1)
+				return a
+			}
 		}
 	}
-	busy := len(p.open) + p.ending
-	if len(p.waiting) == 0 || len(p.open) >= p.workers || busy > p.workers || p.ordered && busy > 0 {
+	if !mayStart {
 		return nil
 	}
 	task := p.waiting[0]
@@ -162,6 +171,11 @@ func (p *pool) end(a *attempt) {
 	err := a.end()
 	again := false
 	if err != nil && !p.run.binding.Once {
+		// An attempt that moved data shows that the outage before it had passed.
+		if a.result.Records.Read+a.result.Bytes > 0 && a.task.outages < mostOutages {
+			a.task.outages++
+			a.task.outage.Progressed()
+		}
 		err = a.task.outage.Wait(p.ctx, err)
 		again = err == nil
 	}

@@ -17,32 +17,64 @@ import (
 // Run runs every entry of the jobs, in order, each with all the channels. It starts none if any
 // job has a fault. An entry that fails does not stop the others, unless they read its output.
 func (r Registry) Run(ctx context.Context, jobs []*job.Job, opts Options) *report.Report {
-	return r.runEach(ctx, jobs, opts, func(ctx context.Context, x *execution, failedTargets []string) error {
-		if opts.Replay != "" {
-			if sameFile(opts.Replay, x.dirty.location) {
-				return Usage(fmt.Errorf("%s is being replayed, so give the new dirty records another file with --dirty", opts.Replay))
+	var executions []*execution
+	whole := r.runEach(ctx, jobs, opts, func(ctx context.Context, x *execution, failedTargets []string) error {
+		executions = append(executions, x)
+		before := x.meter.sample()
+		for x.restarts = mostRestarts; ; {
+			err := x.planAndRun(ctx, failedTargets)
+			if ctx.Err() != nil || !x.startsOver(err) {
+				return err
 			}
-			x.reader = &replayReader{Reader: x.reader, run: x}
+			x.env.Log.Warn("starting over on a new snapshot", "error", err.Error())
+			x.close()
+			r.equip(x.entry)
+			x.meter.rewind(before)
+			x.plan, x.binding = nil, nil
+			*x = execution{entry: x.entry, opts: x.opts, state: x.state, meter: x.meter, dirty: x.dirty, dirtyLabel: x.dirtyLabel, restarts: x.restarts - 1}
 		}
-		defer func() { x.release(ctx, x.plan) }()
-		if err := x.makePlan(ctx, x.job.DryRun); err != nil {
-			return err
-		}
-		for _, target := range failedTargets {
-			if slices.ContainsFunc(x.plan.Sources, func(source string) bool { return strings.HasPrefix(source, target) }) {
-				return fmt.Errorf("not run: it reads %s, which an earlier entry failed to write", target)
-			}
-		}
-		if err := x.bind(ctx, Offer{AddOnly: opts.Replay != ""}); err != nil {
-			return err
-		}
-		if x.job.DryRun {
-			effects, err := x.inspect(ctx)
-			x.outcome.Notes = append([]string{"Nothing was written, as setting.dryRun is set."}, effects...)
-			return err
-		}
-		return x.run(ctx)
 	})
+	if opts.Announce != nil {
+		opts.Announce(whole)
+	}
+	if whole.ExitCode == report.ExitOK {
+		signOff(ctx, executions)
+	}
+	return whole
+}
+
+// mostRestarts is how often an entry starts over because its snapshot was lost.
+const mostRestarts = 2
+
+func (x *execution) startsOver(cause error) bool {
+	return x.restarts > 0 && errors.As(cause, new(snapshotLost)) && (x.binding == nil || !x.binding.Once)
+}
+
+func (x *execution) planAndRun(ctx context.Context, failedTargets []string) error {
+	if x.opts.Replay != "" {
+		if sameFile(x.opts.Replay, x.dirty.location) {
+			return Usage(fmt.Errorf("%s is being replayed, so give the new dirty records another file with --dirty", x.opts.Replay))
+		}
+		x.reader = &replayReader{Reader: x.reader, run: x}
+	}
+	defer func() { x.release(ctx, x.plan) }()
+	if err := x.makePlan(ctx, x.job.DryRun); err != nil {
+		return err
+	}
+	for _, target := range failedTargets {
+		if slices.ContainsFunc(x.plan.Sources, func(source string) bool { return strings.HasPrefix(source, target) }) {
+			return fmt.Errorf("not run: it reads %s, which an earlier entry failed to write", target)
+		}
+	}
+	if err := x.bind(ctx, Offer{AddOnly: x.opts.Replay != ""}); err != nil {
+		return err
+	}
+	if x.job.DryRun {
+		effects, err := x.inspect(ctx)
+		x.outcome.Notes = append([]string{"Nothing was written, as setting.dryRun is set."}, effects...)
+		return err
+	}
+	return x.run(ctx)
 }
 
 func sameFile(a, b string) bool {

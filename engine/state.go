@@ -18,6 +18,7 @@ const (
 	dirtyDir   = "dirty"
 	journalDir = "runs"
 	scratchDir = "tmp"
+	commitDir  = "committed"
 )
 
 // stateFolder is where a user's runs keep dirty records, and journals that have no other home.
@@ -43,11 +44,14 @@ func (s stateFolder) path(parts ...string) string {
 	return filepath.Join(append([]string{string(s)}, parts...)...)
 }
 
+// committed holds, by key, the records of runs that are about to exit. See signOff.
+func (s stateFolder) committed() journal { return journal{LocalFolder(s.path(commitDir))} }
+
 func (s stateFolder) scratchFile() (*os.File, error) { return createTemp(s.path(scratchDir), "") }
 
 // expire is housekeeping: what it cannot remove waits for the next run.
 func (s stateFolder) expire() {
-	for _, dir := range []string{dirtyDir, journalDir, scratchDir} {
+	for _, dir := range []string{dirtyDir, journalDir, scratchDir, commitDir} {
 		entries, _ := os.ReadDir(s.path(dir))
 		for _, entry := range entries {
 			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > stateLifetime {

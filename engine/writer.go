@@ -68,6 +68,9 @@ type Run struct {
 	// Key is the same for every run of the same entry with the same variables. While a run
 	// lasts, the engine keeps out others with its Key.
 	Key string
+	// Unrecorded lists the ids of earlier runs with this Key that ended in or just after Begin, so
+	// that Abort was never called for them. A Keeper is not told: all else with its Key is dead.
+	Unrecorded []string
 }
 
 // Attempt is one try at one task.
@@ -135,6 +138,7 @@ type Resumer interface {
 // Keeper is a Writer that keeps a run's journal with its target, so that another host can resume
 // it. For any other, the journal is in the user's state folder.
 type Keeper interface {
-	// Journal returns the folder for the runs with this key.
+	// Journal returns the folder for the runs with this key. It is used after Close too, and then
+	// Close is called again.
 	Journal(ctx context.Context, key string) (Folder, error)
 }

@@ -100,17 +100,25 @@ func (f *reportFlags) reported(ctx context.Context, job *jobFlags, run func(cont
 	opts := job.options(screen.log)
 	opts.JobID, opts.DirtyFile, opts.Progress, opts.Stdout = f.jobID, f.dirty, screen.progress, screen.data(opts.Stdout)
 
+	announced := false
+	opts.Announce = func(result *report.Report) {
+		announced = true
+		screen.summarise(result, f.summary.value == "datax")
+		for _, file := range files {
+			if err := file.write(result); err != nil {
+				screen.log.Error("could not write "+file.path, "error", err)
+			}
+		}
+	}
+
 	var result *report.Report
 	if err := errors.Join(levelErr, filesErr); err != nil {
 		result = engine.Failure(time.Now(), err, opts)
 	} else {
 		result = run(ctx, opts)
 	}
-	screen.summarise(result, f.summary.value == "datax")
-	for _, file := range files {
-		if err := file.write(result); err != nil {
-			screen.log.Error("could not write "+file.path, "error", err)
-		}
+	if !announced {
+		opts.Announce(result)
 	}
 	if result.ExitCode != report.ExitOK {
 		return exitStatus(result.ExitCode)

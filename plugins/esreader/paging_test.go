@@ -189,10 +189,7 @@ func TestLostContext(t *testing.T) {
 			testenv.Request(t, http.MethodDelete, x.server+path, "{"+string(id.Find(e.Body))+"}")
 		})
 	}
-	o := x.via(expire("/_pit")).read(`"pageSize":2`)
-	if o.fails(report.ExitFailed, "lost the snapshot"); len(o.Rows) > 0 {
-		t.Errorf("published %v", o.Rows)
-	}
+	x.via(expire("/_pit")).read(`"pageSize":2`).hasNumbers(6).logged("lost the snapshot")
 	x.via(expire("/_search/scroll")).read(`"pageSize":2,"paging":"scroll"`).hasNumbers(6).logged("lost a scroll")
 	x.wantNoContexts()
 }

@@ -47,6 +47,11 @@ func (w *writer) Begin(ctx context.Context, run engine.Run) (json.RawMessage, er
 	if w.name.varies() {
 		return json.Marshal(s)
 	}
+	for _, id := range run.Unrecorded {
+		if err := w.dropWorking(ctx, workingName(w.name.sample(), id)); err != nil {
+			w.env.Log.Warn("cannot remove the working index of a run that died", "run", id, "error", err.Error())
+		}
+	}
 	// Ending an earlier run may have changed the target since Bind.
 	t, err := w.survey(ctx, w.name.sample())
 	if err == nil {
@@ -153,10 +158,14 @@ var notCopied = []string{
 	"index.frozen", "index.search.throttled", "index.lifecycle.indexing_complete", "index.downsample.",
 }
 
+// workingName starts as the name does, so that the same permissions cover it.
+func workingName(name, runID string) string {
+	suffix := workingMark + runID
+	return strings.ToValidUTF8(name[:min(len(name), search.LongestName-len(suffix))], "") + suffix
+}
+
 func (w *writer) createWorking(ctx context.Context, t *target, run engine.Run, s *state) error {
-	// It starts as the name does, so that the same permissions cover it.
-	suffix := workingMark + run.ID
-	s.Working = strings.ToValidUTF8(t.name[:min(len(t.name), search.LongestName-len(suffix))], "") + suffix
+	s.Working = workingName(t.name, run.ID)
 	if !t.exists {
 		s.Aliases = t.Aliases
 	}
@@ -234,14 +243,19 @@ func (w *writer) Abort(ctx context.Context, saved json.RawMessage) error {
 	if err != nil || s.Working == "" {
 		return err
 	}
-	working, err := w.look(ctx, s.Working)
-	if err != nil || working.index != s.Working || len(working.Aliases) > 0 {
+	return w.dropWorking(ctx, s.Working)
+}
+
+// dropWorking removes a working index, unless it has been published.
+func (w *writer) dropWorking(ctx context.Context, index string) error {
+	working, err := w.look(ctx, index)
+	if err != nil || working.index != index || len(working.Aliases) > 0 {
 		return err
 	}
 	if load := working.mapping.Notes.Load; load != nil && load.Published {
 		return nil
 	}
-	return w.remove(ctx, s.Working)
+	return w.remove(ctx, index)
 }
 
 func (w *writer) remove(ctx context.Context, index string) error {

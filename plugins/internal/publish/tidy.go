@@ -99,8 +99,8 @@ func (t *Target) tidy(ctx context.Context) error {
 	return nil
 }
 
-// sweep removes the staging and journals of runs that have been dead for keepFor. What it cannot
-// remove, such as another user's, it leaves.
+// sweep removes the staging and journals of runs that have been dead for keepFor, and all staging
+// with the key of the run that is beginning. What it cannot remove, such as another user's, it leaves.
 func (t *Target) sweep(ctx context.Context, work []filestore.Info, ownKey string) {
 	stale := map[string]bool{}
 	for _, e := range work {
@@ -112,7 +112,7 @@ func (t *Target) sweep(ctx context.Context, work []filestore.Info, ownKey string
 	for name, old := range stale {
 		key, _, _ := strings.Cut(name, ".")
 		journalOld, hasJournal := stale[key+engineSuffix]
-		if old && name != ownKey+engineSuffix && (key == ownKey || journalOld || !hasJournal) {
+		if name != ownKey+engineSuffix && (key == ownKey || old && (journalOld || !hasJournal)) {
 			_ = t.store.RemoveAll(ctx, t.work(name))
 		}
 	}

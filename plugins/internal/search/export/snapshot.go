@@ -14,6 +14,7 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/retry"
 	"github.com/sluice/sluice/plugins/internal/search"
 )
@@ -30,7 +31,7 @@ const (
 
 const (
 	contextMissing = "search_context_missing_exception"
-	releaseTimeout = 10 * time.Second
+	releaseTimeout = 4 * time.Second
 	renewals       = 3 // within each keep-alive
 )
 
@@ -201,7 +202,7 @@ func (s *Snapshot) search(ctx context.Context, body map[string]any, buf []byte, 
 	page, err := s.send(ctx, r, buf)
 	if s.Fixed() && (search.Is(err, contextMissing) || search.Status(err) == http.StatusNotFound) {
 		// Positions mean nothing in another point in time, so no task can be redone.
-		return nil, fmt.Errorf("the server has lost the snapshot of %s, as when a node restarts or an index is deleted; run the job again (%s)", s.state.Index, err.Error())
+		return nil, engine.SnapshotLost(fmt.Errorf("the server has lost the snapshot of %s, as when a node restarts or an index is deleted (%s)", s.state.Index, err.Error()))
 	}
 	return page, err
 }
