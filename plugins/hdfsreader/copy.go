@@ -26,7 +26,7 @@ const (
 	// pieceSize is the most of a file that one chunk carries. A file no larger is fetched whole,
 	// ahead of its turn.
 	pieceSize = 1 << 20
-	// copiedFileCost takes the place of fileCost, as each file is also created and renamed.
+	// copiedFileCost is the bytes that a file counts as, since each file is also created and renamed.
 	copiedFileCost = 256 << 10
 )
 

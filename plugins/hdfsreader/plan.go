@@ -16,14 +16,16 @@ import (
 
 const (
 	usualTasks   = 16
-	smallestTask = 64 << 20
+	smallestTask = 8 << 20
 	largestTask  = 256 << 20
 	// parquetShare allows for Parquet holding several times the records of as much text.
 	parquetShare = 4
 	// probeShare keeps what is read to place cuts to this fraction of the input.
 	probeShare = 4
-	// fileCost is the bytes that opening a file counts as, which bounds the files in a task.
-	fileCost = 16 << 10
+	// fewestTasks outweighs probeShare: with fewer, a rerun would have too much to redo.
+	fewestTasks = 8
+	// mostFiles bounds the files in a task: opening one counts as that share of a task's bytes.
+	mostFiles = 4096
 )
 
 // shared is what every task needs to know.
@@ -114,9 +116,9 @@ func (r *reader) taskSize(all shared, files []filestore.Info) int64 {
 	if all.FileType == parquetType {
 		share = parquetShare
 	}
-	size := total / usualTasks
+	size := (total + usualTasks - 1) / usualTasks
 	if prober, ok := r.decoder(all.FileType).(format.Prober); ok {
-		size = max(size, probeShare*prober.Lookahead(all.Layout))
+		size = max(size, min(probeShare*prober.Lookahead(all.Layout), (total+fewestTasks-1)/fewestTasks))
 	}
 	return min(max(size, smallestTask/share), largestTask/share)
 }
@@ -135,7 +137,7 @@ func (r *reader) cut(ctx context.Context, all shared, files []filestore.Info) ([
 		return nil, err
 	}
 	var groups [][]format.Part
-	var room, perFile int64 = 0, fileCost
+	var room, perFile int64 = 0, size / mostFiles
 	if r.Copies() {
 		perFile = copiedFileCost
 	}

@@ -14,6 +14,9 @@ import (
 // probeSize is how much is read at a time to place a boundary. Boundaries depend on it.
 const probeSize = 64 << 10
 
+// agreeWithin is how far past a cut a boundary may be moved to spare finding the first. Boundaries depend on it.
+const agreeWithin = 1 << 20
+
 // Split cuts a plain file into ranges of equal length, the last of which may reach past its end.
 // Each is moved to true record boundaries when it is opened.
 func (f *Files) Split(ctx context.Context, file filestore.Info, size int64) (parts []format.Part, err error) {
@@ -158,7 +161,7 @@ type guess struct {
 // the other is true or the file is at fault, which the range before this one then reports.
 func (s *search) run(ctx context.Context) (int64, error) {
 	guesses := [2]guess{{false, s.line}, {true, s.line}}
-	position, limit, earlier := s.line, s.at+s.step, s.earlierBoundary()
+	position, limit, earlier := s.line, s.at+min(s.step, agreeWithin), s.earlierBoundary()
 	maxRecord := int64(s.maxRecord + len(s.syntax.Ending.Marks()))
 	agreed := func() bool { return guesses[0].lastEnd == guesses[1].lastEnd && guesses[0].lastEnd > s.line }
 	refuted := func(g guess) bool { return position-g.lastEnd > maxRecord || position == s.file.Size && g.inside }
@@ -171,7 +174,7 @@ func (s *search) run(ctx context.Context) (int64, error) {
 		}
 		position += int64(len(lines))
 		// Past the limit every way gives the first boundary, so take the shortest.
-		worthwhile := position <= limit || position-s.line < min(2*maxRecord, s.line-earlier)
+		worthwhile := position <= limit || s.line-earlier > maxRecord && position-s.line < 2*maxRecord
 		return worthwhile && !agreed() && !refuted(guesses[0]) && !refuted(guesses[1])
 	})
 	inside := false
