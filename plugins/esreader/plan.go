@@ -3,7 +3,6 @@ package esreader
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -191,7 +190,7 @@ func (p *planner) cutTasks(ctx context.Context, plan *engine.Plan) error {
 	}
 	var total int64
 	for i, q := range p.queries {
-		tally, changes, err := p.count(ctx, q)
+		tally, changes, err := p.snapshot.CountChanges(ctx, q)
 		if err != nil {
 			return p.blameQuery(err)
 		}
@@ -213,22 +212,6 @@ func (p *planner) cutTasks(ctx context.Context, plan *engine.Plan) error {
 		plan.Records = &total
 	}
 	return nil
-}
-
-// count also returns text that changes when the hits do. Each write gives a document a new
-// sequence number, and those can be summed in the snapshot itself, with no right but to search.
-func (p *planner) count(ctx context.Context, q export.Query) (export.Tally, string, error) {
-	var results map[string]json.RawMessage
-	sum := map[string]any{"changes": map[string]any{"stats": map[string]string{"field": "_seq_no"}}}
-	tally, err := p.snapshot.Count(ctx, q, sum, &results)
-	if search.Status(err) == http.StatusBadRequest {
-		tally, err = p.snapshot.Count(ctx, q, nil, nil)
-	}
-	var changes struct{ Count int64 }
-	if json.Unmarshal(results["changes"], &changes) != nil || changes.Count != tally.Hits {
-		return tally, rand.Text(), err // nothing shows that the documents are the same as before
-	}
-	return tally, string(results["changes"]), err
 }
 
 // commonMapping returns the mapping and the settings that it needs, if all the indices have the same.

@@ -3,8 +3,6 @@ package eswriter
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -225,21 +223,6 @@ func (k *keys) isDelete(values []*record.Column, row int) bool {
 		return v.Nulls[row] != record.Present || !slices.ContainsFunc(c.anyOf, func(text string) bool { return text == string(v.Text(row)) })
 	}
 	return slices.ContainsFunc(k.deletes, func(all []condition) bool { return !slices.ContainsFunc(all, fails) })
-}
-
-// appendDerivedID gives a record with no key an id that is the same whenever it is read from the
-// same place. Neighbours share a prefix, which servers index fastest. Users' indices hold these ids,
-// so the recipe must not change.
-func appendDerivedID(dst []byte, source uint64, held *engine.Held) []byte {
-	place := uint64(held.Offset)
-	if len(held.ID) > 0 {
-		place = xxh3.Hash(held.ID) // a hit's position means nothing
-	}
-	var id [24]byte
-	binary.BigEndian.PutUint64(id[0:], source)
-	binary.BigEndian.PutUint64(id[8:], place)
-	binary.BigEndian.PutUint64(id[16:], xxh3.Hash(held.Record))
-	return base64.RawURLEncoding.AppendEncode(dst, id[:])
 }
 
 // readsOneIndex reports whether all records come from a single index, whose ids are then unique.

@@ -116,7 +116,7 @@ func (s *sink) address(item *bulk.Item, e *encoded, b *record.Batch, row int, so
 	case s.state.KeepIDs && len(item.Held.ID) > 0:
 		e.id = append(e.id[:0], item.Held.ID...)
 	default:
-		e.id, item.OwnID = appendDerivedID(e.id[:0], source, &item.Held), true
+		e.id, item.OwnID = bulk.AppendDerivedID(e.id[:0], source, &item.Held), true
 	}
 	e.routing = k.appendRouting(e.routing[:0], b, e.values, row)
 	item.ID, item.Routing = e.id, e.routing

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/engine"
+	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/engine/record/jsonscan"
 	"github.com/sluice/sluice/plugins/internal/document"
@@ -35,7 +36,7 @@ type sample struct {
 	invalid   error // about the first that is not
 }
 
-func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want format.Selection) (layout format.Layout, err error) {
+func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want format.Selection) (format.Layout, error) {
 	var s sample
 	enough := sampleRecords
 	if want.Documents {
@@ -43,17 +44,31 @@ func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want for
 	}
 	for _, file := range files[:min(len(files), sampleFiles)] {
 		if err := d.addToSample(ctx, file, &s, enough); err != nil {
-			return layout, err
+			return format.Layout{}, err
 		}
 	}
+	return d.layOut(&s, want)
+}
+
+// DescribeDocuments settles the columns of documents that come from elsewhere than JSON files, by
+// some valid ones. NewFiller then makes those columns.
+func DescribeDocuments(documents [][]byte, want format.Selection, p *job.Params, env *engine.Env) (format.Layout, error) {
+	s := &sample{documents: documents}
+	for _, text := range documents {
+		s.bytes += len(text)
+	}
+	return (&decoder{settings: ReadSettings{Envelope: new(false)}, params: p, env: env}).layOut(s, want)
+}
+
+func (d *decoder) layOut(s *sample, want format.Selection) (layout format.Layout, err error) {
 	var settled detail
 	switch {
 	case len(want.Columns) > 0:
-		layout.Columns, settled.Paths, err = d.selectColumns(want.Columns, &s)
+		layout.Columns, settled.Paths, err = d.selectColumns(want.Columns, s)
 	case want.Documents:
-		layout.Columns, settled = d.documentColumns(&s)
+		layout.Columns, settled = d.documentColumns(s)
 	default:
-		layout.Columns, settled.Paths, err = d.inferColumns(&s)
+		layout.Columns, settled.Paths, err = d.inferColumns(s)
 		settled.Closed = true
 	}
 	if err != nil {

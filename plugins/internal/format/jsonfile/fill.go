@@ -1,6 +1,8 @@
 package jsonfile
 
 import (
+	"encoding/json"
+
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/plugins/internal/document"
 )
@@ -29,6 +31,14 @@ type filler struct {
 
 func newFiller(d detail) *filler {
 	return &filler{d, document.NewExtractor(d.Paths, document.Options{Closed: d.Closed})}
+}
+
+// NewFiller returns what makes a layout's columns from each Origin.Record of a batch. It is safe
+// for concurrent use.
+func NewFiller(layoutDetail json.RawMessage) (func(*record.Batch), error) {
+	var d detail
+	err := json.Unmarshal(layoutDetail, &d)
+	return newFiller(d).fill, err
 }
 
 var jsonType = record.Type{Kind: record.JSON}
