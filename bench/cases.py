@@ -10,6 +10,7 @@ TEXT = Form("text")
 JSON = Form("json")
 PARQUET = Form("parquet", "snappy")
 INDEX = Form("index")
+UNPARSED = Form("unparsed")
 
 
 def hdfs(form: Form) -> Form:
@@ -95,6 +96,13 @@ COSTS = [
     Case("tenth-dirty", CSV, PARQUET, shape=shapes.DIRTY, baseline="csv-parquet"),
 ]
 
+COPIES: list[Case] = []
+for shape in (shapes.SMALL_FILES, shapes.LARGE_FILE):
+    COPIES += [
+        Case(f"put-{shape.name}", UNPARSED, hdfs(UNPARSED), ("hadoop",), shape),
+        Case(f"get-{shape.name}", hdfs(UNPARSED), UNPARSED, ("hadoop",), shape),
+    ]
+
 GROUPS = {
     "formats": FORMATS,
     "codecs": CODECS,
@@ -103,4 +111,5 @@ GROUPS = {
     "shapes": SHAPES,
     "small": SMALL,
     "costs": COSTS,
+    "copies": COPIES,
 }

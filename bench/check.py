@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench import data, duck, env, search
+from bench import copies, data, duck, env, search
 from bench.model import Case, Form, Task
 from bench.shapes import Column
 
@@ -30,6 +30,8 @@ def checksum(case: Case, relation: str) -> Checksum:
 
 
 def expected(case: Case) -> Checksum:
+    if case.source.format == "unparsed":
+        return Checksum(*copies.digest(data.files(case.shape, case.source)))
     clean = f"(SELECT * FROM {data.records(case.shape)} WHERE NOT ({case.shape.dirty or 'false'}))"
     return checksum(case, f"({case.transform.query(clean)})")
 
@@ -45,6 +47,8 @@ def found(task: Task, scratch: Path) -> tuple[Checksum, int | None]:
             directory = scratch / "fetched"
             env.hadoop_fs("-get", task.target, directory)
         size = sum(file.stat().st_size for file in env.data_files(directory))
+    if form.format == "unparsed":
+        return Checksum(*copies.digest(directory)), size
     if form.needs_hadoop_codec:
         packed, form, directory = env.data_files(directory), replace(form, codec="none"), scratch / "unpacked"
         directory.mkdir()

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from bench import duck, env, spark
+from bench import copies, duck, env, spark
 from bench.model import Form
 from bench.shapes import Shape
 
@@ -40,6 +40,9 @@ def files(shape: Shape, form: Form) -> Path:
 
 
 def write(shape: Shape, form: Form, directory: Path) -> None:
+    if form.format == "unparsed":
+        copies.write(shape, directory)
+        return
     if form.needs_hadoop_codec:
         spark.compress(files(shape, replace(form, codec="none")), directory, form.codec)
         return

@@ -6,7 +6,7 @@ from typing import Literal
 from bench.shapes import USUAL, Shape
 
 Json = dict[str, object]
-Tool = Literal["sluice", "duckdb", "spark", "elasticdump", "ceiling"]
+Tool = Literal["sluice", "duckdb", "spark", "elasticdump", "ceiling", "hadoop"]
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "deflate": ".deflate", "snappy": ".snappy", "lz4": ".lz4"}
 
@@ -15,7 +15,7 @@ SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "deflate": ".deflate
 class Form:
     """How and where records are kept."""
 
-    format: Literal["csv", "text", "json", "parquet", "index"]
+    format: Literal["csv", "text", "json", "parquet", "index", "unparsed"]
     codec: str = "none"
     hdfs: bool = False
 

@@ -10,7 +10,7 @@ from typing import assert_never
 
 import duckdb
 
-from bench import check, data, duck, env, search, sluice, spark
+from bench import check, copies, data, duck, env, search, sluice, spark
 from bench.measure import ToolError, Usage
 from bench.model import Case, Task, Tool
 
@@ -85,6 +85,8 @@ class Runner(ExitStack):
                 return duck.run(task)
             case "spark":
                 return spark.run(task)
+            case "hadoop":
+                return copies.hadoop(task)
             case "elasticdump":
                 return search.elasticdump(task, data.dump_file(task.case.shape))
             case "ceiling" if task.case.source.format == "index":

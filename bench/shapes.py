@@ -24,8 +24,11 @@ class Shape:
     files: int = 1
     encoding: str = "UTF-8"
     dirty: str = ""  # picks the rows whose second column is not a number in text files
+    file_bytes: int = 0  # for a copy, whose files are noise and count as its rows
 
     def scaled(self, scale: float) -> "Shape":
+        if self.file_bytes and self.files == 1:
+            return replace(self, file_bytes=max(1, round(self.file_bytes * scale)))
         return replace(self, rows=max(1, round(self.rows * scale)), files=max(1, round(self.files * min(scale, 1))))
 
     def query(self) -> str:
@@ -119,3 +122,6 @@ NESTED = Shape(
     ),
     rows=6_000_000,
 )
+
+SMALL_FILES = Shape("small-files", (), 2_000, files=2_000, file_bytes=16_000)
+LARGE_FILE = Shape("large-file", (), 1, file_bytes=2_000_000_000)

@@ -9,6 +9,8 @@ from bench.model import Form, Json, Task
 
 def file_settings(form: Form, place: str) -> Json:
     settings: Json = {"defaultFS": env.address("hdfs") if form.hdfs else "file:///", "path": place}
+    if form.format == "unparsed":
+        return settings | {"syncMode": "copy"}
     settings["fileType"] = form.format
     if form.format in ("csv", "text"):
         settings["fieldDelimiter"] = "," if form.format == "csv" else "\t"

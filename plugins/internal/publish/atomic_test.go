@@ -25,6 +25,7 @@ var (
 	oldFiles = tree{"out/part__0-0": "old", "out/part__0-1": "older"}
 	newFiles = tree{"out/part__1-0": "new", "out/part__1-1": "newer"}
 	newParts = tree{"out/d=1/part__1-0": "new", "out/d=3/part__1-1": "newer"}
+	newCopy  = tree{"out/a": "new", "out/d/b": "newer", "out/_SUCCESS": ""}
 )
 
 var scenarios = map[string]scenario{
@@ -39,6 +40,8 @@ var scenarios = map[string]scenario{
 	"swap partitions": {
 		publish.Swap, []string{"d"}, "flags/done", sibling, tree{"out/d=1/part__0-0": "old", "out/d=2/part__0-1": "older"}, newParts,
 	},
+	"overwrite a copy": {publish.Overwrite, nil, "out/_SUCCESS", sibling.with(tree{"out/d/other": "o"}), tree{"out/a": "old", "out/d/b": "older"}, newCopy},
+	"swap a copy":      {publish.Swap, nil, "out/_SUCCESS", sibling, tree{"out/a": "old", "out/d/other": "o", "out/e/f/g": "older"}, newCopy},
 }
 
 type layer func(*faulty) filestore.Store
@@ -78,6 +81,9 @@ func (sc scenario) breakEverywhere(base site, wrap layer, kind faultKind, anothe
 		s := site{base.T, base.store, fmt.Sprintf("%s/call-%d", base.root, at)}
 		spec := s.spec(sc.mode)
 		spec.Partitions, spec.Markers = sc.partitions, []string{path.Join(s.root, sc.marker)}
+		if _, copied := sc.fresh[sc.marker]; copied {
+			spec.Tree, spec.Markers = &publish.Tree{}, nil
+		}
 		before := sc.kept.with(sc.old, tree{sc.marker: ""})
 		after := sc.kept.with(sc.fresh, tree{sc.marker: ""})
 		s.lay(before)
@@ -123,13 +129,15 @@ func (sc scenario) checkVisible(s site, before, after tree, succeeded bool) {
 	s.Helper()
 	seen := visible(s.look())
 	_, marked := seen[sc.marker]
+	unreplaced := maps.Clone(sc.old)
+	maps.DeleteFunc(unreplaced, func(name, _ string) bool { return sc.fresh[name] != "" && seen[name] == sc.fresh[name] })
 	switch {
 	case succeeded && !maps.Equal(seen, after):
 		s.Fatalf("%s: success with %v", s.root, seen)
 	case marked && !maps.Equal(seen, before) && !maps.Equal(seen, after):
 		s.Fatalf("%s: a marker beside incomplete data: %v", s.root, seen)
 	case sc.mode == publish.Swap && maps.Equal(seen, sc.kept): // between the renames
-	case !seen.holds(sc.kept) || !seen.holds(sc.old) && !seen.holds(sc.fresh):
+	case !seen.holds(sc.kept) || !seen.holds(unreplaced) && !seen.with(tree{sc.marker: ""}).holds(sc.fresh):
 		s.Fatalf("%s: old data went before the new was in place: %v", s.root, seen)
 	}
 }
