@@ -23,8 +23,10 @@ func (t *Target) Commit(ctx context.Context, state State, files []File) (engine.
 		return engine.Outcome{}, err
 	}
 	err := t.locked(ctx, func(lease *engine.Lease) (err error) {
-		if j, err = t.done(ctx, state, files); err != nil || j != nil {
+		if j, err = t.done(ctx, state, files); err != nil {
 			return err
+		} else if j != nil {
+			return t.stands(ctx, j)
 		}
 		if j, err = t.plan(ctx, state, files); err != nil {
 			if forGood(ctx, err) {
@@ -93,22 +95,40 @@ func (t *Target) done(ctx context.Context, state State, files []File) (*journal,
 	if err != nil || j != nil && j.Run == state.Run {
 		return j, err
 	}
+	if t.Tree != nil { // a file of the same name and size may well be an older one
+		return nil, nil
+	}
 	// A run whose journal is kept elsewhere has only its files to go by.
 	if _, err := t.store.Stat(ctx, t.staging(state)); !errors.Is(err, fs.ErrNotExist) || len(files) == 0 {
 		return nil, filestore.IgnoreMissing(err)
 	}
-	var missing atomic.Bool
-	err = filestore.Each(ctx, len(files), func(ctx context.Context, i int) error {
-		ok, err := t.landed(ctx, t.Dir, files[i])
-		if !ok {
-			missing.Store(true)
-		}
-		return err
-	})
-	if err != nil || missing.Load() {
+	if missing, err := t.countMissing(ctx, files); err != nil || missing > 0 {
 		return nil, err
 	}
 	return &journal{Files: files, Markers: t.Markers}, nil
+}
+
+// stands refuses to call a commit done once its files have been taken away, as when someone has
+// tidied up after a run that seemed to fail. While some of an append's are left, redoing it would
+// double those.
+func (t *Target) stands(ctx context.Context, j *journal) error {
+	missing, err := t.countMissing(ctx, j.Files)
+	if err != nil || missing == 0 || t.Mode == Append && missing < len(j.Files) {
+		return err
+	}
+	return engine.Refused(fmt.Errorf("the files that run %s put in %s have been removed or replaced since", j.Run, t.store.URL(t.Dir)))
+}
+
+func (t *Target) countMissing(ctx context.Context, files []File) (int, error) {
+	var missing atomic.Int64
+	err := filestore.Each(ctx, len(files), func(ctx context.Context, i int) error {
+		ok, err := t.landed(ctx, t.Dir, files[i])
+		if !ok {
+			missing.Add(1)
+		}
+		return err
+	})
+	return int(missing.Load()), err
 }
 
 func (t *Target) landed(ctx context.Context, dir string, f File) (bool, error) {
@@ -118,7 +138,10 @@ func (t *Target) landed(ctx context.Context, dir string, f File) (bool, error) {
 
 // plan settles what the commit will do, and makes sure of what it can while it may still refuse.
 func (t *Target) plan(ctx context.Context, state State, files []File) (*journal, error) {
-	j := &journal{Version: journalVersion, Run: state.Run, Key: state.Key, Files: files, Markers: t.Markers}
+	j := &journal{Version: journalVersion, Run: state.Run, Key: state.Key, Files: files, EmptyDirs: state.EmptyDirs, Markers: t.Markers}
+	if t.Tree != nil {
+		j.Markers = state.Markers
+	}
 	if err := j.check(); err != nil {
 		return nil, err
 	}
@@ -128,14 +151,19 @@ func (t *Target) plan(ctx context.Context, state State, files []File) (*journal,
 		return nil, fmt.Errorf("the staged file %s is gone or has changed: run the job again", t.store.URL(path.Join(t.staging(state), missing.Staged)))
 	}
 	var err error
-	if j.survey, err = t.survey(ctx, files, state.Inputs); err != nil {
+	if t.Tree != nil {
+		j.survey, err = t.surveyTree(ctx, Tree{files, state.EmptyDirs})
+	} else {
+		j.survey, err = t.survey(ctx, files, state.Inputs)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if len(files) == 0 && len(j.Old) > 0 && !t.AllowEmpty {
 		return nil, fmt.Errorf("nothing to write: the run has no records, and would replace %s in %s. Set allowEmpty to true if that is meant",
 			sized(j.Old), t.store.URL(t.Dir))
 	}
-	if err := t.tryMarkers(ctx); err != nil {
+	if err := t.tryMarkers(ctx, j); err != nil {
 		return nil, err
 	}
 	if trasher, ok := t.store.(filestore.Trasher); ok && len(j.Old) > 0 && !t.SkipTrash {
@@ -150,9 +178,12 @@ func (t *Target) plan(ctx context.Context, state State, files []File) (*journal,
 }
 
 // tryMarkers makes sure that markers outside the target can be written.
-func (t *Target) tryMarkers(ctx context.Context) error {
+func (t *Target) tryMarkers(ctx context.Context, j *journal) error {
 	tried := map[string]bool{t.Dir: true}
-	for _, marker := range t.Markers {
+	for _, dir := range directories(j.Files) {
+		tried[path.Join(t.Dir, dir)] = true
+	}
+	for _, marker := range j.Markers {
 		dir := path.Dir(marker)
 		if tried[dir] {
 			continue
@@ -180,6 +211,7 @@ func (t *Target) apply(ctx context.Context, lease *engine.Lease, j *journal, aga
 		},
 		func() error { return t.retire(ctx, j, again) },
 		func() error { return t.mark(ctx, j) },
+		func() error { return t.store.RemoveAll(ctx, t.staging(j.state())) },
 	}
 	for i, step := range steps {
 		if i > 0 && len(j.Old)+len(j.Markers) > 0 {
@@ -191,35 +223,62 @@ func (t *Target) apply(ctx context.Context, lease *engine.Lease, j *journal, aga
 			return err
 		}
 	}
-	if err := t.store.RemoveAll(ctx, t.staging(j.state())); err != nil {
-		return err
-	}
 	return t.store.Publish(ctx, t.work(pendingName), t.work(j.Key+doneSuffix))
 }
 
 func (t *Target) unmark(ctx context.Context, j *journal) error {
-	markers := slices.Clone(j.Markers)
+	markers, copied := slices.Clone(j.Markers), map[string]string{}
+	for _, f := range j.Files {
+		if f.isMarker() {
+			copied[f.Name] = f.Staged
+		}
+	}
 	for _, name := range j.OldMarks {
+		// Once the marker copied over it has moved in, the name is no longer the old one's.
+		if staged, ok := copied[name]; ok {
+			if _, err := t.store.Stat(ctx, t.StagedPath(j.state(), staged)); errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if err != nil {
+				return err
+			}
+		}
 		markers = append(markers, path.Join(t.Dir, name))
 	}
 	return filestore.Each(ctx, len(markers), func(ctx context.Context, i int) error { return t.store.Remove(ctx, markers[i]) })
 }
 
-// place moves the staged files into root.
+// place moves the staged files into root, but for any markers among them.
 func (t *Target) place(ctx context.Context, j *journal, root string) error {
 	var dirs []string
-	for _, dir := range directories(j.Files) {
-		if dir != "." {
-			dirs = append(dirs, path.Join(root, dir))
-		}
+	for dir := range (Tree{j.Files, j.EmptyDirs}).Folders() {
+		dirs = append(dirs, path.Join(root, dir))
 	}
+	slices.Sort(dirs)
 	if err := filestore.Each(ctx, len(dirs), func(ctx context.Context, i int) error { return t.store.MkdirAll(ctx, dirs[i]) }); err != nil {
 		return err
 	}
-	staging := t.staging(j.state())
-	err := filestore.Each(ctx, len(j.Files), func(ctx context.Context, i int) error {
-		f := j.Files[i]
-		err := t.store.Publish(ctx, path.Join(staging, f.Staged), path.Join(root, f.Name))
+	data := slices.DeleteFunc(slices.Clone(j.Files), File.isMarker)
+	if err := t.moveIn(ctx, j, root, data); err != nil {
+		return err
+	}
+	return t.syncDirs(ctx, append(dirs, root)...)
+}
+
+func (t *Target) moveIn(ctx context.Context, j *journal, root string, files []File) error {
+	forTrash := map[string]filestore.Info{}
+	if j.Trash && root == t.Dir {
+		for _, old := range j.Old {
+			forTrash[old.Path] = old
+		}
+	}
+	return filestore.Each(ctx, len(files), func(ctx context.Context, i int) error {
+		f := files[i]
+		if old, ok := forTrash[f.Name]; ok {
+			if err := t.trashReplaced(ctx, old); err != nil {
+				return err
+			}
+		}
+		err := t.store.Publish(ctx, t.StagedPath(j.state(), f.Staged), path.Join(root, f.Name))
 		if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -228,10 +287,6 @@ func (t *Target) place(ctx context.Context, j *journal, root string) error {
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return t.syncDirs(ctx, append(dirs, root)...)
 }
 
 // retire removes the old files. When a commit is taken up again, one that someone has since
@@ -241,6 +296,7 @@ func (t *Target) retire(ctx context.Context, j *journal, again bool) error {
 	if j.Exchange != 0 {
 		root = t.aside(j.Run + oldSuffix)
 	} else {
+		fresh = Tree{j.Files, j.EmptyDirs}.Folders()
 		for _, f := range j.Files {
 			fresh[f.Name] = true
 		}
@@ -266,6 +322,9 @@ func (t *Target) retire(ctx context.Context, j *journal, again bool) error {
 		return err
 	}
 	for _, dir := range slices.Backward(j.OldDirs) {
+		if fresh[dir] {
+			continue
+		}
 		if err := t.removeIfEmpty(ctx, path.Join(root, dir)); err != nil {
 			return err
 		}
@@ -284,8 +343,16 @@ func (t *Target) retire(ctx context.Context, j *journal, again bool) error {
 	return t.syncDirs(ctx, t.Dir)
 }
 
+// mark puts in the markers that were copied, and then makes the job's own.
 func (t *Target) mark(ctx context.Context, j *journal) error {
+	copied := slices.DeleteFunc(slices.Clone(j.Files), func(f File) bool { return !f.isMarker() })
+	if err := t.moveIn(ctx, j, t.Dir, copied); err != nil {
+		return err
+	}
 	dirs := make([]string, len(j.Markers))
+	for _, dir := range directories(copied) {
+		dirs = append(dirs, path.Join(t.Dir, dir))
+	}
 	err := filestore.Each(ctx, len(j.Markers), func(ctx context.Context, i int) error {
 		dirs[i] = path.Dir(j.Markers[i])
 		if err := filestore.Touch(ctx, t.store, j.Markers[i]); !errors.Is(err, fs.ErrExist) {

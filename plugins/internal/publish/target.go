@@ -52,6 +52,7 @@ type Spec struct {
 	// Partitions names the levels of key=value directories that the files go in. All modes but
 	// Swap then act only on the directories written to.
 	Partitions []string
+	Tree       *Tree    // set for a copy, which has no Family or Partitions
 	Markers    []string // empty files to make last
 	Inputs     []string // the URLs that the job reads
 	AllowEmpty bool
@@ -79,6 +80,9 @@ type State struct {
 	Key     string   `json:"key"`
 	Created string   `json:"created,omitempty"`
 	Inputs  []string `json:"inputs,omitempty"` // those that only the commit can tell are in its way
+	// A copy's markers and empty directories depend on its input, which may have changed by the commit.
+	Markers   []string `json:"markers,omitempty"`
+	EmptyDirs []string `json:"emptyDirs,omitempty"`
 }
 
 // File is a staged file and its place in the target.
@@ -89,6 +93,10 @@ type File struct {
 }
 
 func (t *Target) work(name string) string { return path.Join(t.Dir, workName, name) }
+
+func (t *Target) relative(full string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(full, t.Dir), "/")
+}
 
 func (t *Target) staging(s State) string { return t.work(s.Key + "." + s.Run + stagingSuffix) }
 
@@ -122,6 +130,9 @@ func (t *Target) Begin(ctx context.Context, run engine.Run) (State, error) {
 			}
 		}
 	}
+	if t.Tree != nil {
+		state.Markers, state.EmptyDirs = t.Markers, t.Tree.EmptyDirs
+	}
 	t.mu.Lock()
 	state.Created = t.created
 	t.mu.Unlock()
@@ -130,7 +141,7 @@ func (t *Target) Begin(ctx context.Context, run engine.Run) (State, error) {
 
 // Stage starts a file. Its name must be new to the run, and hold no slash.
 func (t *Target) Stage(ctx context.Context, state State, name string) (filestore.File, error) {
-	return t.store.Create(ctx, path.Join(t.staging(state), name), 0o666)
+	return t.store.Create(ctx, t.StagedPath(state, name), 0o666)
 }
 
 // Resume takes the place of Begin, and reports whether the files are still staged.
