@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/report"
@@ -84,7 +85,12 @@ func (a Apart) Plan(ctx context.Context) *report.Report {
 		if x.binding.Once || x.job.DryRun {
 			return Usage(errors.New("a job that prints its records, or has setting.dryRun, runs only in one process"))
 		}
-		return x.locked(ctx, func(ctx context.Context) error { return x.open(ctx, x.key(a.Work.URL())) })
+		return x.locked(ctx, func(ctx context.Context) error {
+			if done, err := x.committedAhead(ctx, a.Work); done || err != nil {
+				return err
+			}
+			return x.open(ctx, x.key(a.Work.URL()))
+		})
 	})
 }
 
@@ -185,6 +191,22 @@ func (a Apart) Stop(ctx context.Context, cause error) *report.Report {
 }
 
 func (a Apart) conclude(ctx context.Context, ifComplete, ifIncomplete error) *report.Report {
+	several := len(a.Job.Entries) > 1 && ifComplete == nil
+	if several {
+		if err := a.Work.Put(ctx, partlyFile, strings.NewReader("")); err != nil {
+			return Failure(time.Now(), err, a.Options)
+		}
+	}
+	whole := a.concludeEach(ctx, ifComplete, ifIncomplete)
+	if several && whole.ExitCode == report.ExitOK {
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		_ = a.Work.Remove(ctx, partlyFile) // if it stays, the next run on the same input does nothing but remove it
+	}
+	return whole
+}
+
+func (a Apart) concludeEach(ctx context.Context, ifComplete, ifIncomplete error) *report.Report {
 	return a.each(ctx, func(ctx context.Context, x *execution) error {
 		return x.locked(ctx, func(ctx context.Context) error {
 			if planned, err := x.load(ctx, wholePlan); !planned {
@@ -260,11 +282,14 @@ func (t *Tally) Update(ctx context.Context, work Folder) error {
 // It reports false, and removes nothing, while the folder holds an unfinished run.
 func Discard(ctx context.Context, work Folder) (bool, error) {
 	names, err := work.List(ctx)
-	if err != nil || slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+runFile) }) {
+	holds := func(file string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+file) })
+	}
+	if err != nil || holds(runFile) || holds(committedFile) && slices.Contains(names, partlyFile) {
 		return false, err
 	}
 	for _, name := range names {
-		if strings.HasSuffix(name, "."+committedFile) {
+		if strings.HasSuffix(name, "."+committedFile) || name == partlyFile {
 			err = errors.Join(err, work.Remove(ctx, name))
 		}
 	}

@@ -21,7 +21,8 @@ const journalVersion = 1
 // The files of a journal.
 const (
 	runFile       = "run.json"
-	committedFile = "committed.json" // only where the steps run apart
+	committedFile = "committed.json"   // only where the steps run apart
+	partlyFile    = "partly-committed" // likewise: from the first commit of several entries until all are done
 	resultPrefix  = "task-"
 	spoolPrefix   = "dirty-"
 	runKeyPrefix  = "done-"
@@ -54,6 +55,7 @@ type savedDirty struct {
 type commitRecord struct {
 	Version int       `json:"version"`
 	RunID   string    `json:"runId"`
+	Key     string    `json:"key"`
 	Input   string    `json:"input"`
 	At      time.Time `json:"at"`
 	Outputs []string  `json:"outputs"`

@@ -212,7 +212,12 @@ func (x *execution) commit(ctx context.Context) (err error) {
 	}
 	// Finishing is now the quickest way to a clean state, so a signal leaves some time for it.
 	ctx, cancel := lingering(ctx, hurriedCleanup)
-	defer cancel()
+	defer func() {
+		if ctx.Err() != nil {
+			x.hurryBy = time.Now() // that was all the time there is
+		}
+		cancel()
+	}()
 	if !x.record.Committing {
 		x.record.Committing, x.record.Results = true, x.results
 		if err := x.journal.put(ctx, runFile, x.record); err != nil {
@@ -225,7 +230,7 @@ func (x *execution) commit(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	done := commitRecord{journalVersion, x.record.ID, x.record.Input, time.Now().UTC(), x.outcome.Outputs}
+	done := commitRecord{journalVersion, x.record.ID, x.record.Key, x.record.Input, time.Now().UTC(), x.outcome.Outputs}
 	if x.apart {
 		if err := x.journal.put(ctx, committedFile, done); err != nil {
 			return err

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // A run that has not exited with 0 will be run again, and must not add its records twice. So the
@@ -50,6 +51,24 @@ func (x *execution) clearCommitted(ctx context.Context) error {
 		return nil // a second run of the job has the journal, and ends it
 	}
 	return err
+}
+
+// committedAhead does the same for steps that run apart: it reports whether the entry has
+// committed this input in a run whose other entries have not all succeeded.
+func (x *execution) committedAhead(ctx context.Context, work Folder) (bool, error) {
+	if names, err := work.List(ctx); err != nil || !slices.Contains(names, partlyFile) {
+		return false, err
+	}
+	var done commitRecord
+	if found, err := x.journal.get(ctx, committedFile, &done); !found {
+		return false, err
+	}
+	input, err := inputDigest(x.plan, x.readsSnapshot())
+	if err != nil || done.Key != x.key(work.URL()) || done.Input != input {
+		return false, err
+	}
+	x.outcome = done.outcome()
+	return true, nil
 }
 
 // unfinishedRun returns the record of an earlier run that did not reach its end, or nil.

@@ -113,7 +113,10 @@ func TestAFinishedAppendIsNotRepeated(t *testing.T) {
 			must(t, os.Remove(lock))
 		}
 		s.begin(s.spec(publish.Overwrite), "2", tree{"out/part__2-0": "last"}).commit()
-		r.commit()
+		if _, err := r.target.Commit(t.Context(), r.state, r.files); err == nil || !strings.Contains(err.Error(), "removed or replaced") {
+			t.Fatalf("a commit whose files are gone gave %v", err)
+		}
+		must(t, r.target.Abort(t.Context(), r.state))
 		s.want(tree{"out/part__2-0": "last"})
 	}
 }
