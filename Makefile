@@ -5,15 +5,21 @@ SCRIPTS = .ci/run $(SERVERS) $(FETCH) test/servers/mapred $(shell find jobs test
 # Packages to test or lint, and further flags for go test or the benchmark.
 PKG ?= ./...
 ARGS ?=
+# For the long fault suite.
+SEED ?= 1
+COUNT ?= 120
 
-.PHONY: build test lint lint-go lint-shell lint-python bench bench-scale demo
+.PHONY: build test faults lint lint-go lint-shell lint-python bench bench-scale demo
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
 
 test:
 	$(FETCH) python >/dev/null
-	$(SERVERS) with hdfs es -- go test -count=1 -timeout 30m $(ARGS) $(PKG)
+	$(SERVERS) with hdfs es -- env CGO_ENABLED=1 go test -race -p 2 -count=1 -timeout 30m $(ARGS) $(PKG)
+
+faults:
+	go test -count=1 -timeout 0 -v ./test/faults -run TestFaults -seed $(SEED) -faults $(COUNT) $(ARGS)
 
 lint: lint-go lint-shell lint-python
 

@@ -14,15 +14,21 @@ func HDFS(t testing.TB) string {
 	return shared(t, "hdfs", "HDFS").Get("HDFS")
 }
 
+// User returns the account that runs the tests, which is the clusters' superuser.
+func User(t testing.TB) string {
+	t.Helper()
+	me, err := user.Current()
+	check(t, err)
+	return me.Username
+}
+
 // HDFSClient returns a client of the shared cluster, to lay down a test's input
 // and look at its output. It is closed when the test ends.
 func HDFSClient(t testing.TB) *hdfs.Client {
 	t.Helper()
-	me, err := user.Current()
-	check(t, err)
 	client, err := hdfs.NewClient(hdfs.ClientOptions{
 		Addresses: strings.Split(shared(t, "hdfs", "HDFS").Get("NAMENODES"), ","),
-		User:      me.Username,
+		User:      User(t),
 	})
 	check(t, err)
 	t.Cleanup(func() { _ = client.Close() })

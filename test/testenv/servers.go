@@ -32,6 +32,12 @@ func Start(t testing.TB, setups ...string) *Servers {
 	return s
 }
 
+// Given returns the set that the environment names, as after "servers up".
+func Given(t testing.TB) *Servers {
+	t.Helper()
+	return &Servers{launcher: script(t, "servers"), env: startEnv}
+}
+
 // launch has the launcher run a command that prints the variables and then
 // reads its input to the end. The system closes that pipe when this process
 // dies, so the servers stop even if no clean-up of ours runs.
@@ -122,7 +128,7 @@ var started sync.Map
 func shared(t testing.TB, setup, variable string) *Servers {
 	t.Helper()
 	launcher := script(t, "servers")
-	if given := (&Servers{launcher: launcher, env: startEnv}); given.Get(variable) != "" {
+	if given := Given(t); given.Get(variable) != "" {
 		return given
 	}
 	once, _ := started.LoadOrStore(setup, sync.OnceValues(func() (*Servers, error) {
