@@ -187,7 +187,11 @@ func (c *Cursor) fetchAfter(ctx context.Context, buf []byte) (*Page, error) {
 	outage := s.client.Retry.Outage("searching " + s.state.Index)
 	for {
 		// _shard_doc alone would do, but its pages get slower as the shard grows.
-		body := c.body(json.RawMessage(`"_doc"`), json.RawMessage(`"_shard_doc"`))
+		order := []json.RawMessage{[]byte(`"_doc"`), []byte(`"_shard_doc"`)}
+		if s.state.Server.OpenSearch && !slices.ContainsFunc(c.slice.Query.Sort, sortsByIndex) {
+			order = append(order, []byte(`"_index"`)) // there _shard_doc is unique only within an index
+		}
+		body := c.body(order...)
 		body["track_total_hits"] = false
 		if c.after != nil {
 			body["search_after"] = c.after
@@ -220,7 +224,7 @@ func (c *Cursor) fetchScroll(ctx context.Context, buf []byte) (*Page, error) {
 		// Only the reply names the scroll, so it is worth a wait even once the job is stopping.
 		patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(releaseTimeout/4, cancel) })()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(releaseTimeout/2, cancel) })()
 		ctx = patient
 	}
 	r.MaxReply = c.limit()
@@ -236,13 +240,18 @@ func (c *Cursor) fetchScroll(ctx context.Context, buf []byte) (*Page, error) {
 		return nil, retry.Transient(fmt.Errorf("the server has lost a scroll of %s: %w", s.state.Index, err))
 	case err != nil || !first:
 		return page, err
-	case page.shards.Total != c.slice.Shards:
+	case page.shards.Total != c.slice.Shards && !c.skipsShards(page.shards.Total):
 		return nil, fmt.Errorf("%s had %d shards when the job began and now has %d, so its indices have changed; run the job again", s.state.Index, c.slice.Shards, page.shards.Total)
 	case page.total < 0 || c.scrollID == "" && page.first > 0:
 		return nil, fmt.Errorf("searching %s: the reply lacks the scroll's id or its exact count of hits", s.state.Index)
 	}
 	c.total = page.total
 	return page, nil
+}
+
+// skipsShards reports whether so few shards are normal: OpenSearch asks only those in the slice.
+func (c *Cursor) skipsShards(asked int) bool {
+	return c.snapshot.state.Server.OpenSearch && c.slice.Of > 1 && asked < c.slice.Shards
 }
 
 // limitScrolls returns size, or any smaller one that was found necessary. With lasting, size is one.

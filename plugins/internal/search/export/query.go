@@ -156,6 +156,10 @@ func ParseSort(value []byte) []json.RawMessage {
 	})
 }
 
+func sortsByIndex(key json.RawMessage) bool {
+	return strings.HasPrefix(strings.TrimLeft(string(key), "{ "), `"_index"`)
+}
+
 // names is a list that may be written as its one item.
 type names []string
 
