@@ -97,7 +97,7 @@ Exit codes: 0 done; 1 failed; 2 bad job file or usage; 3 error limit exceeded;
 		Args:  cobra.NoArgs,
 		Run:   func(*cobra.Command, []string) { fmt.Println("sluice", versionName()) },
 	})
-	root.AddCommand(planCommand(), taskCommand(), commitCommand(), workerCommand())
+	root.AddCommand(planCommand(), taskCommand(), commitCommand(), workerCommand(), archiveCommand())
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	return root
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/transform"
+	"github.com/sluice/sluice/plugins/archivereader"
+	"github.com/sluice/sluice/plugins/archivewriter"
 	"github.com/sluice/sluice/plugins/esreader"
 	"github.com/sluice/sluice/plugins/eswriter"
 	"github.com/sluice/sluice/plugins/hdfsreader"
@@ -15,8 +17,8 @@ import (
 
 func registry() engine.Registry {
 	return engine.Registry{
-		Readers:      slices.Concat(hdfsreader.Plugins(), []engine.Plugin[engine.Reader]{esreader.Plugin(), streamreader.Plugin()}),
+		Readers:      slices.Concat(hdfsreader.Plugins(), []engine.Plugin[engine.Reader]{esreader.Plugin(), archivereader.Plugin(), streamreader.Plugin()}),
 		Transformers: transform.Plugins(),
-		Writers:      slices.Concat(hdfswriter.Plugins(), []engine.Plugin[engine.Writer]{eswriter.Plugin(), streamwriter.Plugin()}),
+		Writers:      slices.Concat(hdfswriter.Plugins(), []engine.Plugin[engine.Writer]{eswriter.Plugin(), archivewriter.Plugin(), streamwriter.Plugin()}),
 	}
 }

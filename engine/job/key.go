@@ -173,6 +173,10 @@ func fieldsOf(t reflect.Type) []field {
 		if tag("key") == "" {
 			if declared.Anonymous && declared.Type.Kind() == reflect.Struct {
 				for _, inner := range fieldsOf(declared.Type) {
+					// omit names a field of the embedded struct whose keys would clash with others.
+					if declared.Type.Field(inner.index[0]).Name == tag("omit") {
+						continue
+					}
 					inner.index = append([]int{i}, inner.index...)
 					fields = append(fields, inner)
 				}
