@@ -162,18 +162,18 @@ func TestFirstRowIsKeptWhenItIsData(t *testing.T) {
 func TestLateRowsCount(t *testing.T) {
 	var content strings.Builder
 	content.WriteString("id,code,amount,city\n")
-	for i := range 200_000 {
-		if i < 150_000 {
-			fmt.Fprintf(&content, "%d,%d,%d,Oslo\n", i, i, i)
+	for i := range 20_000 {
+		if i < 15_000 {
+			fmt.Fprintf(&content, "%d,%d,%d,Oslo%1000s\n", i, i, i, "")
 		} else {
-			fmt.Fprintf(&content, "%d,0%d,%d.25,春城\n", i, i, i)
+			fmt.Fprintf(&content, "%d,0%d,%d.25,春城%1000s\n", i, i, i, "")
 		}
 	}
 	dir := folder(t, map[string]string{"in.csv": encoded(simplifiedchinese.GBK, content.String())})
-	for sampleBytes, basis := range map[int]string{0: "the whole input: 200,000", 1: "a sample of"} {
+	for sampleBytes, basis := range map[int]string{0: "the whole input: 20,000", 1: "a sample of"} {
 		job, got := moved(t, guess.Request{From: dir, To: "out.csv", SampleBytes: sampleBytes})
 		wantAll(t, job, basis, `"code", "type": "string"`, `"amount", "type": "decimal(18,`)
-		wantAll(t, got, "199999,0199999,199999.25", "春城")
+		wantAll(t, got, "19999,019999,19999.25", "春城")
 	}
 }
 

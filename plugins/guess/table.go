@@ -31,6 +31,7 @@ type layout struct {
 	hiveNulls           bool
 
 	first       []string
+	rows        int
 	fit         float64 // the share of rows that are not dirty
 	header      bool
 	headerDoubt string
@@ -159,12 +160,12 @@ func (g *guesser) findTop(ctx context.Context, in *input, base layout) *layout {
 		if g.probe(ctx, in, &l) == nil && len(l.first) > 1 && l.fit > 0.5 {
 			// A spreadsheet pads a title with delimiters.
 			if slices.ContainsFunc(l.first[1:], func(cell string) bool { return cell != "" }) {
-				if l.header || onlyTitles {
+				if proven := l.header && l.headerDoubt == ""; proven || (l.header || onlyTitles) && l.rows > l.skipLines {
 					return &l
 				}
 				break
 			}
-			if sparse == nil && onlyTitles {
+			if sparse == nil && onlyTitles && l.rows > l.skipLines {
 				sparse = &l
 			}
 		}
@@ -180,7 +181,7 @@ func (g *guesser) probe(ctx context.Context, in *input, l *layout) error {
 	return first.look(ctx, append(l.settings(in), member{key: "splitSize", value: wholeFile}), func(entry engine.Bound) error {
 		err := entry.Sample(ctx, entry.Plan().Tasks[0], func(b *record.Batch) bool {
 			if !b.Dropped(0) {
-				l.fit = 1 - float64(len(b.Rejects))/float64(b.Len())
+				l.rows, l.fit = b.Len(), 1-float64(len(b.Rejects))/float64(b.Len())
 				g.judgeFirstRow(l, b)
 			}
 			return false
