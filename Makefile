@@ -8,11 +8,29 @@ ARGS ?=
 # For the long fault suite.
 SEED ?= 1
 COUNT ?= 120
+# For the release archives.
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build test faults lint lint-go lint-shell lint-python bench bench-scale demo
+.PHONY: build dist test faults lint lint-go lint-shell lint-python bench bench-scale bench-archive demo
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+	  name=sluice-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+	  CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} \
+	    go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name/ ./cmd/sluice; \
+	  cp -R README.md docs jobs dist/$$name; \
+	  case $$platform in \
+	    windows/*) (cd dist && python3 -m zipfile -c $$name.zip $$name) ;; \
+	    *) tar -C dist -czf dist/$$name.tar.gz $$name ;; \
+	  esac; \
+	  rm -r dist/$$name; \
+	done
+	cd dist && sha256sum sluice-* >SHA256SUMS
 
 test:
 	$(FETCH) python >/dev/null
@@ -41,6 +59,9 @@ bench: build
 
 bench-scale: build
 	$(SERVERS) with hdfs -- python3 -B -m bench.scale
+
+bench-archive: build
+	SERVERS_HEAP=2g $(SERVERS) with hdfs es -- go run ./bench/archive $(ARGS)
 
 demo: build
 	$(SERVERS) with hdfs es -- jobs/demo/run.sh

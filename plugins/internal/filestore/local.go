@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"syscall"
 
 	"github.com/sluice/sluice/engine"
 )
@@ -37,7 +36,8 @@ func (local) Resolve(location string) (string, error) {
 	if _, err := openLocal(nil, at, nil); err != nil {
 		return "", err
 	}
-	return filepath.Abs(at.path)
+	absolute, err := filepath.Abs(native(at.path))
+	return portable(absolute), err
 }
 
 func (local) URL(path string) string { return "file://" + path }
@@ -66,14 +66,12 @@ func localInfo(path string, fi fs.FileInfo) Info {
 	if !info.IsDir {
 		info.Size = fi.Size()
 	}
-	if stat, ok := fi.Sys().(*syscall.Stat_t); ok {
-		info.ID = stat.Ino
-	}
+	info.ID = fileID(fi)
 	return info
 }
 
 func (l local) Stat(_ context.Context, path string) (Info, error) {
-	fi, err := os.Stat(path)
+	fi, err := os.Stat(native(path))
 	if err != nil {
 		return Info{}, l.fail("stat", path, err)
 	}
@@ -84,7 +82,7 @@ func (l local) List(ctx context.Context, dir string) ([]Info, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	entries, err := os.ReadDir(dir)
+	entries, err := os.ReadDir(native(dir))
 	if err != nil {
 		return nil, l.fail("list", dir, err)
 	}
@@ -105,7 +103,7 @@ func (l local) List(ctx context.Context, dir string) ([]Info, error) {
 }
 
 func (l local) Open(ctx context.Context, file Info, offset int64) (io.ReadCloser, error) {
-	f, err := os.Open(file.Path)
+	f, err := os.Open(native(file.Path))
 	if err != nil {
 		return nil, l.fail("open", file.Path, err)
 	}
@@ -155,7 +153,7 @@ func (r *localReader) Close() error { return r.f.Close() }
 
 func (l local) Create(ctx context.Context, name string, perm fs.FileMode) (File, error) {
 	for try := 0; ; try++ {
-		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+		f, err := os.OpenFile(native(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 		if err == nil {
 			return &localFile{ctx: ctx, f: f}, nil
 		}
@@ -218,9 +216,9 @@ func (w *localFile) Abort() {
 }
 
 func (l local) MkdirAll(_ context.Context, dir string) error {
-	err := os.MkdirAll(dir, 0o777)
+	err := os.MkdirAll(native(dir), 0o777)
 	for try := 0; try < parentTries && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist)); try++ {
-		err = os.MkdirAll(dir, 0o777)
+		err = os.MkdirAll(native(dir), 0o777)
 	}
 	return l.fail("make directory", dir, err)
 }
@@ -231,39 +229,11 @@ func (l local) MoveDir(ctx context.Context, from, to string) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	// Unlike os.Rename, this takes the place of an empty directory, as HDFS does.
-	return l.fail("rename "+l.URL(from)+" to", to, syscall.Rename(from, to))
-}
-
-func (l local) Imitate(_ context.Context, dir, model string) error {
-	fi, err := os.Lstat(model)
-	if err != nil {
-		return l.fail("stat", model, err)
-	}
-	here, _ := os.Stat(".")
-	stat, ok := fi.Sys().(*syscall.Stat_t)
-	if !ok || !fi.IsDir() || os.SameFile(fi, here) || hasACL(model) {
-		return fmt.Errorf("%s is a link, is the working directory or has an ACL", l.URL(model))
-	}
-	if err := os.Chown(dir, int(stat.Uid), int(stat.Gid)); err != nil {
-		return l.fail("set the owner of", dir, err)
-	}
-	return l.fail("set the mode of", dir, os.Chmod(dir, fi.Mode()))
-}
-
-func (l local) SyncDir(_ context.Context, dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return l.fail("sync", dir, err)
-	}
-	if err = f.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
-		err = nil // some network file systems have nothing to sync
-	}
-	return errors.Join(l.fail("sync", dir, err), f.Close())
+	return l.fail("rename "+l.URL(from)+" to", to, rename(from, to))
 }
 
 func (l local) Remove(_ context.Context, path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(native(path)); !errors.Is(err, fs.ErrNotExist) {
 		return l.fail("remove", path, err)
 	}
 	return nil
@@ -273,7 +243,7 @@ func (l local) RemoveAll(_ context.Context, tree string) error {
 	if err := checkRemovable(tree); err != nil {
 		return err
 	}
-	return l.fail("remove", tree, os.RemoveAll(tree))
+	return l.fail("remove", tree, os.RemoveAll(native(tree)))
 }
 
 func checkRemovable(tree string) error {

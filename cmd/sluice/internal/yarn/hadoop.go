@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 )
 
@@ -71,8 +70,7 @@ func (h Hadoop) command(ctx context.Context, user string, args ...string) *exec.
 		dir, _ = filepath.Abs(dir)
 		command.Env = append(command.Env, "HADOOP_CONF_DIR="+dir)
 	}
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	ownGroup(command)
 	command.WaitDelay = time.Second
 	return command
 }
