@@ -106,7 +106,7 @@ func (p *planner) topFields() []string {
 	for _, m := range p.catalog.mappings {
 		order = append(order, m.Notes.Columns...)
 	}
-	order = slices.Concat(p.filter.includes, order)
+	order = slices.Concat(p.filter.Includes, order)
 	for _, hit := range p.hits {
 		// A key that earlier documents lack goes after the one that it follows here.
 		next := 0
@@ -132,8 +132,8 @@ func (p *planner) topFields() []string {
 }
 
 func (p *planner) keeps(f *field) bool {
-	v := p.filter.judge(f.path)
-	return v >= keepMost || v == keepChosen && f.holds.Kind >= record.JSON
+	v := p.filter.Judge(f.path)
+	return v >= document.KeepMost || v == document.KeepChosen && f.holds.Kind >= record.JSON
 }
 
 // choose resolves one column. path is set if it comes from the mapping and not from the job.
@@ -198,7 +198,7 @@ func (p *planner) locate(c *choice, name string, path document.Path) (err error)
 	if why := p.catalog.withheld(dotted, p.filter); why != "" {
 		return p.params.Fault(c.key, "%s", why)
 	}
-	if p.filter.judge(dotted) == keepNone || f != nil && !p.keeps(f) {
+	if p.filter.Judge(dotted) == document.KeepNone || f != nil && !p.keeps(f) {
 		return p.params.Fault(c.key, "includes, excludes or the query's _source leave %s out, so it would always be null", dotted)
 	}
 	if f == nil && p.snapshot != nil {

@@ -54,7 +54,7 @@ type decoder struct {
 	layout
 	url           func(index string) string
 	list          string
-	filter        fieldFilter
+	filter        document.Filter
 	emptyAsNull   bool
 	maxRecordSize int
 	log           *slog.Logger
@@ -170,9 +170,9 @@ func (d *decoder) admit(b *record.Batch, row int, hit *export.Hit) {
 		b.Reject(row, document.Malformed(hit.Err, int(hit.Source.Start)))
 	case d.maxRecordSize > 0 && len(source) > d.maxRecordSize:
 		b.Reject(row, record.Reject{Cause: tooLarge, Message: fmt.Sprintf("the document has %d bytes, and a record may have %d; raise maxRecordSize", len(source), d.maxRecordSize)})
-	case !d.filter.idle():
+	case !d.filter.Idle():
 		start := len(b.Raw)
-		b.Raw = d.filter.apply(b.Raw, source)
+		b.Raw, _ = d.filter.Apply(b.Raw, "", source)
 		hit.Source = since(b, start)
 	}
 }

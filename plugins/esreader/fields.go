@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/plugins/internal/document"
 	"github.com/sluice/sluice/plugins/internal/search"
 )
 
@@ -155,15 +156,15 @@ func (c *catalog) above(path string) *field {
 
 // withheld says why the indices cannot give all that the filter keeps of a path ("" is the whole
 // document), or returns "".
-func (c *catalog) withheld(path string, filter fieldFilter) string {
+func (c *catalog) withheld(path string, filter document.Filter) string {
 	for _, m := range c.mappings {
 		if m.SourceDisabled {
 			return fmt.Sprintf("%s stores no _source, so only _id, _index and _routing can be read from it", m.Index)
 		}
-		stored := fieldFilter{m.SourceIncludes, m.SourceExcludes}
+		stored := document.Filter{Includes: m.SourceIncludes, Excludes: m.SourceExcludes}
 		for _, f := range m.Fields {
 			wanted := path == "" || strings.HasPrefix(f.Path+".", path+".") || f.Path == path
-			if !stored.idle() && wanted && !f.IsObject() && f.AliasOf == "" && stored.judge(f.Path) < keepMost && filter.judge(f.Path) >= keepMost {
+			if !stored.Idle() && wanted && !f.IsObject() && f.AliasOf == "" && stored.Judge(f.Path) < document.KeepMost && filter.Judge(f.Path) >= document.KeepMost {
 				return fmt.Sprintf("the mapping of %s leaves %s out of _source, so its values are not stored; to read the rest, name it in excludes", m.Index, f.Path)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
+	"github.com/sluice/sluice/plugins/internal/document"
 	"github.com/sluice/sluice/plugins/internal/search"
 	"github.com/sluice/sluice/plugins/internal/search/export"
 )
@@ -21,7 +22,7 @@ type reader struct {
 	client    *search.Client
 	index     string
 	queries   []export.Query
-	filter    fieldFilter
+	filter    document.Filter
 	keepAlive time.Duration
 	columnKey string            // where the job lists its columns
 	fieldOf   map[string]string // by column name, where that is not the field's

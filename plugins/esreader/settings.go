@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/plugins/internal/document"
 	"github.com/sluice/sluice/plugins/internal/search"
 	"github.com/sluice/sluice/plugins/internal/search/export"
 )
@@ -97,12 +98,12 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Reader {
 	r := &reader{settings: s, params: p, env: env, client: s.Client(p, env), columnKey: "column"}
 	r.index = s.indexList(p)
 	r.queries = s.parseQueries(p)
-	r.filter = fieldFilter{splitLists(s.Includes), splitLists(s.Excludes)}
+	r.filter = document.Filter{Includes: splitLists(s.Includes), Excludes: splitLists(s.Excludes)}
 	if q := r.queries[0]; len(q.Includes)+len(q.Excludes) > 0 {
-		if !r.filter.idle() {
+		if !r.filter.Idle() {
 			p.Fault("query", "chooses fields with _source, and so do includes and excludes; keep one of them")
 		}
-		r.filter = fieldFilter{q.Includes, q.Excludes}
+		r.filter = document.Filter{Includes: q.Includes, Excludes: q.Excludes}
 	}
 	var err error
 	if r.keepAlive, err = parseKeepAlive(s.KeepAlive); err != nil {

@@ -116,12 +116,12 @@ func isItem(step document.Step) bool { return step.IsIndex }
 // declaredDepth is how many arrays deep the job says that a column's field is.
 func (p *planner) declaredDepth(c *choice) int {
 	path := fieldPath(c.Path)
-	if slices.ContainsFunc(splitLists(p.settings.NotArrays), func(pattern string) bool { return matches(pattern, path) }) {
+	if slices.ContainsFunc(splitLists(p.settings.NotArrays), func(pattern string) bool { return document.Matches(pattern, path) }) {
 		return 0
 	}
 	for _, item := range splitLists(p.settings.Arrays) {
 		pattern, digits, _ := strings.Cut(item, ":")
-		if depth, _ := strconv.ParseUint(digits, 10, 5); matches(pattern, path) {
+		if depth, _ := strconv.ParseUint(digits, 10, 5); document.Matches(pattern, path) {
 			return max(0, max(int(depth), 1)-trailingItems(c.Path))
 		}
 	}

@@ -179,7 +179,7 @@ func (w *writer) readShape() {
 		}
 		w.renames[from] = to
 	}
-	w.filter = newFilter(splitList(w.Include...), splitList(w.Exclude...))
+	w.filter.Includes, w.filter.Excludes = splitList(w.Include...), splitList(w.Exclude...)
 }
 
 func splitList(lists ...string) []string {

@@ -73,7 +73,7 @@ func (s *sink) Encode(c *engine.Chunk) error {
 	}
 	var documents *record.Column
 	if s.document != nil {
-		if documents = b.Columns[s.document.at]; s.filter != nil {
+		if documents = b.Columns[s.document.at]; !s.filter.Idle() {
 			documents = s.filter.step("")(b, documents)
 		}
 	}

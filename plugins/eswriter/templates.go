@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/engine/retry"
+	"github.com/sluice/sluice/plugins/internal/document"
 	"github.com/sluice/sluice/plugins/internal/search"
 )
 
@@ -43,7 +44,7 @@ func unlessUnavailable(err error) error {
 }
 
 func matchesAny(patterns []string, name string) bool {
-	return len(patterns) > 0 && wildcards(patterns, "$").MatchString(name)
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return document.Matches(pattern, name) })
 }
 
 // templateMakesStream looks at the template that wins, as not every server's simulation tells.

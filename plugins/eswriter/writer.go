@@ -29,7 +29,7 @@ type writer struct {
 	deleteRules   []deleteRule
 	indexSettings object
 	renames       map[string]string
-	filter        *filter
+	filter        filter
 	query         url.Values
 
 	// From Bind.
