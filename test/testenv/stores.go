@@ -77,11 +77,13 @@ func vsftpd(t testing.TB, variable string) Place {
 	return Place{s.Get(variable), dir, map[string]any{"password": s.Get("FTP_PASSWORD"), "caFile": s.Get("FTP_CA")}, dir}
 }
 
-// FTPWithMLSD returns a place on pyftpdlib.
+// FTPWithMLSD returns a place on pyftpdlib. It stays until the server stops: pyftpdlib is still in a
+// directory just after it answers CWD, and never recovers if that is removed then.
 func FTPWithMLSD(t testing.TB) Place {
 	t.Helper()
 	s := shared(t, "ftp", "FTP")
-	dir := diskDir(t, s.Get("FTP_MLSD_ROOT"))
+	dir := filepath.Join(s.Get("FTP_MLSD_ROOT"), uniqueName(t))
+	check(t, os.Mkdir(dir, 0o777))
 	return Place{s.Get("FTP_MLSD"), "/" + filepath.Base(dir), map[string]any{"password": s.Get("FTP_PASSWORD")}, dir}
 }
 

@@ -14,6 +14,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jlaffaye/ftp"
@@ -28,6 +29,7 @@ type ftpProtocol struct {
 	tls      *tls.Config // nil for plain FTP
 	implicit bool
 	timeout  time.Duration
+	admitted atomic.Bool // a login has succeeded
 }
 
 func openFTP(settings *Settings, at address, env *engine.Env) (Store, error) {
@@ -95,8 +97,12 @@ func (p *ftpProtocol) dial(life context.Context) (*ftpClient, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// The library gives a refusal of the user as bare text.
-	if err = c.Login(p.user, p.password); err != nil && c.refusedLogin || refused(err) {
+	switch err = c.Login(p.user, p.password); {
+	case err == nil:
+		p.admitted.Store(true)
+	case p.admitted.Load(): // some servers turn away one connection too many as they do a wrong password
+		return nil, retry.Transient(errors.New("the server took no further login: " + err.Error()))
+	case c.refusedLogin, refused(err): // the library gives a refusal of the user as bare text
 		return nil, final{fmt.Errorf("the server refused the login as %s (%w): check username and password, and whether it wants TLS (ftpes)", p.user, err)}
 	}
 	return c, err
@@ -152,11 +158,13 @@ func (p *ftpProtocol) list(ctx context.Context, dir string) ([]Info, error) {
 	return infos, Each(ctx, len(shares), func(ctx context.Context, i int) error {
 		return p.use(ctx, func(c *ftpClient) error {
 			for j, listed := range shares[i] {
-				// One that has gone stays in the list: a lock's holder must not be missed while it renews.
 				if info, err := c.stat(listed.Path); err == nil {
 					info.Link = listed.Special
 					shares[i][j] = info
-				} else if !errors.Is(err, fs.ErrNotExist) {
+				} else if errors.Is(err, fs.ErrNotExist) {
+					// It stays, so that a lock is not missed while it is renewed, but must not pass for an empty file.
+					shares[i][j].Special = !listed.IsDir
+				} else {
 					return err
 				}
 			}

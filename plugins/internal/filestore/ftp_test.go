@@ -56,7 +56,8 @@ func TestFTPLogins(t *testing.T) {
 	}
 	plain, secure := settingsOf(testenv.FTP(t)), settingsOf(testenv.FTPES(t))
 	as := func(settings filestore.Settings, scheme string) filestore.Settings {
-		settings.DefaultFS = scheme + settings.DefaultFS[strings.Index(settings.DefaultFS, ":"):]
+		_, server, _ := strings.Cut(settings.DefaultFS, "://")
+		settings.DefaultFS = scheme + "://" + server
 		return settings
 	}
 	wantText(t, logIn(t, as(secure, "ftp"), "/"), "refused the login")
@@ -79,4 +80,12 @@ func TestFTPNameWithLineBreak(t *testing.T) {
 		t.Fatalf("found %v (%v)", entries, err)
 	}
 	wantContent(t, s, place.Dir+"/a", []byte("kept"))
+}
+
+// vsftpd lists a name with a control character under another, by which the file cannot be found.
+func TestFTPMislistedFileIsNotTakenForEmpty(t *testing.T) {
+	place := testenv.FTP(t)
+	must(t, os.WriteFile(place.Disk+"/a\nb", []byte("data"), 0o644))
+	_, err := filestore.Glob(t.Context(), openPlace(t, place), place.Dir)
+	wantText(t, err, "will not open")
 }

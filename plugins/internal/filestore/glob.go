@@ -168,7 +168,7 @@ func walk(ctx context.Context, s lister, roots []Info) ([]Info, error) {
 		for _, n := range level {
 			switch {
 			case n.Special:
-				return nil, fmt.Errorf("%s is a pipe, a device or a broken link: sluice reads only files", s.URL(n.Path))
+				return nil, fmt.Errorf("%s is a pipe, a device, a broken link or a name that the server will not open: sluice reads only files", s.URL(n.Path))
 			case n.IsDir && !n.empty && !s.closes(n.Info):
 				dirs = append(dirs, n)
 			default:

@@ -93,10 +93,18 @@ type DirSyncer interface {
 	SyncDir(ctx context.Context, dir string) error
 }
 
+// rangeReader is a Store that saves work by knowing where a read will end.
+type rangeReader interface {
+	readAt(ctx context.Context, file Info, p []byte, offset int64) error
+}
+
 // ReadAt fills p with the file's bytes from offset on.
 func ReadAt(ctx context.Context, s Store, file Info, p []byte, offset int64) error {
 	if offset < 0 || int64(len(p)) > file.Size-offset {
 		return fmt.Errorf("read %s: %d bytes at offset %d lie outside its %d bytes", s.URL(file.Path), len(p), offset, file.Size)
+	}
+	if ranged, ok := s.(rangeReader); ok {
+		return ranged.readAt(ctx, file, p, offset)
 	}
 	r, err := s.Open(ctx, file, offset)
 	if err != nil {

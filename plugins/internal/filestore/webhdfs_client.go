@@ -131,7 +131,7 @@ var errNotWebHDFS = errors.New("the server's answer is not WebHDFS: check that t
 
 // call asks for an operation that the NameNode answers itself.
 func (w *webHDFS) call(ctx context.Context, method, name string, query url.Values, reply any) error {
-	response, err := w.ask(ctx, method, name, query)
+	response, err := w.ask(ctx, method, name, query) //nolint:bodyclose // readBody does
 	if err != nil {
 		return err
 	}
