@@ -69,7 +69,7 @@ func onArchive(command *cobra.Command, do func(ctx context.Context, a *archive.A
 }
 
 func archiveSearchCommand() *cobra.Command {
-	var query archive.Query
+	query := archive.Query{Highlight: true}
 	var dsl string
 	format := choice{"table", []string{"table", "jsonl"}}
 	command := onArchive(&cobra.Command{

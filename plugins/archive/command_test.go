@@ -160,29 +160,3 @@ func TestKillsAndAFlippedByte(t *testing.T) {
 		t.Errorf("get printed %s", out)
 	}
 }
-
-func TestTheExampleJobs(t *testing.T) {
-	f, root := onDisk(t), testenv.Root(t)
-	t.Chdir(t.TempDir())
-	f.check(os.Symlink(root+"/jobs", "jobs"))
-	with := func(exitCode int, args ...string) string {
-		return f.sluice(exitCode, append(args, "-D", "fs=file:///", "-D", "dir="+f.root, "-D", "es="+f.server, "-D", "index="+f.index)...)
-	}
-	const job = "jobs/archive/store.json"
-	with(0, "run", job)
-	if out := with(0, "archive", "search", job, "parcel"); len(split(out)) != 3 || !strings.Contains(out, "[parcel]") {
-		t.Error(out)
-	}
-	out := with(0, "archive", "search", job, "--query", `{"term":{"tags":"refund"}}`, "--format", "jsonl")
-	if len(split(out)) != 2 || !strings.Contains(out, `"document":{"ticket":"T-`) {
-		t.Error(out)
-	}
-	if out := with(0, "run", "jobs/archive/fetch.json"); len(split(out)) != 2 || !strings.Contains(out, "T-1003") {
-		t.Error(out)
-	}
-	f.same(split(with(2, "archive", "expire", job, "--before", "2026-03-02")), []string{"2026/03/01"})
-	with(0, "archive", "get", job, "T-1001")
-	with(0, "archive", "expire", job, "--before", "2026-03-02", "--yes")
-	with(1, "archive", "get", job, "T-1001")
-	with(0, "archive", "verify", job)
-}

@@ -41,6 +41,8 @@ type Query struct {
 	DSL []byte
 	// From hits are passed over, and Size returned; a Size of 0 is 10.
 	From, Size int
+	// Highlight asks for Hit.Highlights, which take the server some time for each hit.
+	Highlight bool
 }
 
 // Hit is a document that a search found.
@@ -150,11 +152,13 @@ func (a *Archive) searchBody(ctx context.Context, q Query) (map[string]any, erro
 		must = append(must, object{"multi_match": object{"query": q.Text, "fields": searched}})
 	}
 	body := object{
-		"query": object{"bool": object{"must": must}}, "highlight": object{"fields": highlighted},
-		"from": q.From, "size": cmp.Or(q.Size, parsed.PageSize, 10), "track_total_hits": true,
+		"query": object{"bool": object{"must": must}}, "from": q.From, "size": cmp.Or(q.Size, parsed.PageSize, 10), "track_total_hits": true,
 	}
 	for key, value := range parsed.Extra {
 		body[key] = value
+	}
+	if q.Highlight {
+		body["highlight"] = object{"fields": highlighted}
 	}
 	if len(parsed.Sort) > 0 {
 		body["sort"] = parsed.Sort

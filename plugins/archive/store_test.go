@@ -174,7 +174,7 @@ func TestColumnsGetIDsAndAJSONForm(t *testing.T) {
 	rows, _ := f.export("", "csv")
 	f.same(rows, []string{"2024-03-01T23:30:00,1,lost parcel", "2024-03-02T00:30:00,2,found"})
 
-	result, err := f.open().Search(t.Context(), archive.Query{Text: `parcel" OR *`})
+	result, err := f.open().Search(t.Context(), archive.Query{Text: `parcel" OR *`, Highlight: true})
 	f.check(err)
 	if result.Total != 1 || result.Hits[0].Highlights["word"][0] != "lost <em>parcel</em>" || !strings.Contains(result.Hits[0].Path, "/2024/03/01/") {
 		t.Errorf("%+v", result)
