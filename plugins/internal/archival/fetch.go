@@ -55,7 +55,15 @@ func (a *Archive) Fetch(ctx context.Context, records []Record) error {
 			runs, start = append(runs, wanted[start:i]), i
 		}
 	}
-	return filestore.Each(ctx, len(runs), func(ctx context.Context, i int) error { return a.fetchRun(ctx, runs[i]) })
+	return filestore.Each(ctx, len(runs), func(ctx context.Context, i int) (err error) {
+		const tries = 10 // another program may be appending to the file
+		for range tries {
+			if err = a.fetchRun(ctx, runs[i]); !errors.Is(err, filestore.ErrChanged) {
+				break
+			}
+		}
+		return err
+	})
 }
 
 func (a *Archive) fetchRun(ctx context.Context, run []*Record) error {
