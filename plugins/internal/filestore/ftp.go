@@ -25,6 +25,7 @@ import (
 
 type ftpProtocol struct {
 	*pool[*ftpClient]
+	byList *pool[*ftpClient] // sessions that never use MLSD
 	account
 	tls      *tls.Config // nil for plain FTP
 	implicit bool
@@ -51,9 +52,12 @@ func openFTP(settings *Settings, at address, env *engine.Env) (Store, error) {
 		// TLS 1.3 sends tickets that an upload never reads, and closing it then resets the connection and loses its tail.
 		p.tls.MaxVersion = tls.VersionTLS12
 	}
-	p.pool = newPool(p.dial, explainFTP)
+	p.pool = newPool(func(life context.Context) (*ftpClient, error) { return p.dial(life, false) }, explainFTP)
+	p.byList = newPool(func(life context.Context) (*ftpClient, error) { return p.dial(life, true) }, explainFTP)
 	return &remote{protocol: p, env: env, root: at.scheme + "://" + p.address, owns: p.owner(at.scheme, port), plainFiles: true}, nil
 }
+
+func (p *ftpProtocol) Close() error { return errors.Join(p.pool.Close(), p.byList.Close()) }
 
 type ftpClient struct {
 	*ftp.ServerConn
@@ -69,9 +73,9 @@ func (c *ftpClient) Write(dialogue []byte) (int, error) {
 	return len(dialogue), nil
 }
 
-func (p *ftpProtocol) dial(life context.Context) (*ftpClient, error) {
+func (p *ftpProtocol) dial(life context.Context, noMLSD bool) (*ftpClient, error) {
 	c := &ftpClient{}
-	options := []ftp.DialOption{ftp.DialWithDebugOutput(c)}
+	options := []ftp.DialOption{ftp.DialWithDebugOutput(c), ftp.DialWithDisabledMLSD(noMLSD)}
 	config := p.tls.Clone()
 	if config != nil {
 		// Servers want each transfer to resume the TLS session of its own login.
@@ -143,13 +147,25 @@ func (p *ftpProtocol) stat(ctx context.Context, name string) (info Info, err err
 
 func (p *ftpProtocol) list(ctx context.Context, dir string) ([]Info, error) {
 	var infos []Info
+	var mayHideLinks bool
 	err := p.use(ctx, func(c *ftpClient) error {
 		found, err := c.entries(dir)
 		for _, info := range found {
 			infos = append(infos, info)
+			mayHideLinks = mayHideLinks || info.IsDir && c.IsTimePreciseInList()
 		}
 		return err
 	})
+	// MLSD may show a link to a directory as the directory, which is not ours to empty.
+	if err == nil && mayHideLinks {
+		err = p.byList.use(ctx, func(c *ftpClient) error {
+			found, err := c.entries(dir)
+			for i, info := range infos {
+				infos[i].Special = info.Special || found[path.Base(info.Path)].Special
+			}
+			return err
+		})
+	}
 	if err != nil {
 		return nil, err
 	}

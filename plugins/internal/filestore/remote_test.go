@@ -192,6 +192,17 @@ func TestLinksAndClosedDirectories(t *testing.T) {
 	}
 }
 
+func TestALinkThatMLSDHidesIsStillALink(t *testing.T) {
+	place := testenv.FTPWithMLSD(t)
+	s := openPlace(t, place)
+	write(t, s, place.Dir+"/kept/file", []byte("data"))
+	write(t, s, place.Dir+"/tree/real/own", nil)
+	must(t, os.Symlink("../kept", place.Disk+"/tree/link"))
+	if found, err := s.List(t.Context(), place.Dir+"/tree"); len(found) != 2 || !found[0].Link || found[1].Link {
+		t.Fatalf("listed %+v (%v)", found, err)
+	}
+}
+
 func TestRemoteSettingsFaults(t *testing.T) {
 	for _, variable := range []string{"HADOOP_CONF_DIR", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "COSN_SECRET_ID", "COSN_SECRET_KEY"} {
 		t.Setenv(variable, "")
