@@ -21,11 +21,13 @@ func (c *commit) publish(ctx context.Context, name string) error {
 	var failure error
 	published := false
 	for lost := 0; ; {
-		t, err := c.look(ctx, name)
+		t, err := c.lookSettled(ctx, name)
 		if err != nil {
 			return err
 		}
-		if t.loadedAs(c.state.Working) {
+		// Another run's change to the mapping of our clone may have taken its mark away.
+		unmarkedClone := published && !c.Cleanup && t.exists && t.index != "" && t.index != c.state.Working
+		if t.loadedAs(c.state.Working) || unmarkedClone {
 			return c.tidy(ctx, t)
 		}
 		if published {
@@ -54,6 +56,18 @@ func (c *commit) publish(ctx context.Context, name string) error {
 		}
 		published = failure == nil
 	}
+}
+
+// lookSettled is look, once an index that may be a new clone has started. Until then it has no mapping.
+func (c *commit) lookSettled(ctx context.Context, name string) (*target, error) {
+	t, err := c.look(ctx, name)
+	if err != nil || c.Cleanup || !t.exists || t.index == "" || t.mapping.Notes.Load != nil {
+		return t, err
+	}
+	if err := c.awaitReplicas(ctx, t.index); err != nil {
+		return nil, err
+	}
+	return c.look(ctx, name)
 }
 
 // isRace reports whether a refusal may come from another run having changed the name first.

@@ -184,6 +184,20 @@ func TestTwoRunsOnOneName(t *testing.T) {
 	}
 }
 
+func TestACloneThatLostItsMarkLeavesNoWorkingIndex(t *testing.T) {
+	s := newSite(t)
+	s.through(func(x *testenv.Exchange) {
+		if strings.Contains(x.Request.URL.Path, "/_clone/") {
+			x.Forward()
+			s.put("INDEX/_mapping", `{"_meta": {}}`)
+		}
+	}).load(one("1", "x"), "")
+	s.holds("INDEX", "1", `{"a":"x"}`)
+	if got := s.indices(); len(got) != 1 {
+		t.Errorf("indices: %v", got)
+	}
+}
+
 func TestResume(t *testing.T) {
 	for _, c := range []struct {
 		name         string
