@@ -20,11 +20,11 @@ func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 }
 
-// lingering returns a context that ends a while after ctx does.
-func lingering(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+// lingering returns a context that ends hurriedCleanup after ctx does.
+func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		if retry.Sleep(later, grace) == nil {
+		if retry.Sleep(later, hurriedCleanup) == nil {
 			cancel(context.Cause(ctx))
 		}
 	})
@@ -40,7 +40,7 @@ func (x *execution) tidying(ctx context.Context, cause error) (context.Context, 
 	if !x.hurryBy.IsZero() {
 		return context.WithDeadline(context.WithoutCancel(ctx), x.hurryBy)
 	}
-	ctx, stopLingering := lingering(ctx, hurriedCleanup)
+	ctx, stopLingering := lingering(ctx)
 	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
 	return ctx, func() { cancel(); stopLingering() }
 }
@@ -51,7 +51,7 @@ func (x *execution) stop(ctx context.Context, cause error) {
 	switch {
 	case x.startsOver(cause):
 	case hopeless(cause): // the journal is about to go, so this is the only chance
-		saving, cancel := lingering(ctx, hurriedCleanup)
+		saving, cancel := lingering(ctx)
 		defer cancel()
 		err = x.saveDirty(saving)
 	default:

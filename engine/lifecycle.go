@@ -211,7 +211,7 @@ func (x *execution) commit(ctx context.Context) (err error) {
 		return err
 	}
 	// Finishing is now the quickest way to a clean state, so a signal leaves some time for it.
-	ctx, cancel := lingering(ctx, hurriedCleanup)
+	ctx, cancel := lingering(ctx)
 	defer func() {
 		if ctx.Err() != nil {
 			x.hurryBy = time.Now() // that was all the time there is

@@ -25,7 +25,7 @@ func signOff(ctx context.Context, executions []*execution) {
 			x.env.Log.Debug("cannot note the commit in the state folder", "error", err)
 		}
 	}
-	ctx, cancel := lingering(ctx, hurriedCleanup)
+	ctx, cancel := lingering(ctx)
 	defer cancel()
 	for _, x := range held {
 		if err := x.clearCommitted(ctx); err != nil {

@@ -18,7 +18,7 @@ var (
 )
 
 const (
-	trialsAtOnce = 4
+	trialsAtOnce = 8
 	// The short suite kills at one commit step in this many.
 	shortStride = 12
 )
@@ -75,9 +75,7 @@ func TestFaults(t *testing.T) {
 	if together(clean)(t); t.Failed() {
 		return
 	}
-	t.Run("commit", together(s.commitKills()))
-	t.Run("fixed", together(s.fixedFaults()))
-	t.Run("random", together(s.randomFaults()))
+	together(slices.Concat(s.commitKills(), s.fixedFaults(), s.randomFaults()))(t)
 	for _, step := range s.serverFaults() {
 		step(t)
 	}
@@ -104,7 +102,7 @@ func (s *suite) commitKills() (steps []func(*testing.T)) {
 		steps = append(steps, func(t *testing.T) {
 			for step, reached := first, true; reached; step += stride {
 				reached = false
-				t.Run(fmt.Sprint(f.name, "/", step), func(t *testing.T) {
+				t.Run(fmt.Sprint("commit/", f.name, "/", step), func(t *testing.T) {
 					r := newTrial(t, s.cluster, f, seed+uint64(step))
 					defer func() { reached = r.fired.Load() }()
 					killAtStep(r, step)
@@ -126,6 +124,7 @@ func (s *suite) fixedFaults() []func(*testing.T) {
 		s.try("kill in Begin", s.flow("append"), killInBegin),
 		s.try("kill in Begin", s.flow("new"), killInBegin),
 		s.try("output removed", s.flow("append"), removeOutputAfterKill),
+		s.try("run key", s.flow("append"), killInTheLastGap),
 		s.try("input changed", s.flow("overwrite"), changeInput),
 		s.try("quota", s.flow("overwrite"), exceedQuota),
 		s.try("permission", s.flow("overwrite"), refusePermission),
@@ -148,7 +147,7 @@ func (s *suite) randomFaults() (steps []func(*testing.T)) {
 	}
 	for i := range max(*count, len(kinds)) {
 		kind := kinds[i%len(kinds)]
-		steps = append(steps, s.try(fmt.Sprint(i, " ", kind.name), kind.flows[s.random.IntN(len(kind.flows))], kind.fault))
+		steps = append(steps, s.try(fmt.Sprint(kind.name, " ", i), kind.flows[s.random.IntN(len(kind.flows))], kind.fault))
 	}
 	return steps
 }

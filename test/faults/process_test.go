@@ -165,6 +165,17 @@ func removeOutputAfterKill(r *trial) {
 	r.settle(p, killed)
 }
 
+// killInTheLastGap kills a run whose journal has just gone, and retries where only a run key can tell.
+func killInTheLastGap(r *trial) {
+	p := r.prepare("--run-key", "monday")
+	r.at(1, func(c *call) bool { return c.is("delete", "/run.json") }, killAfter(p))
+	p.start(r.T).exits(r.T, killed)
+	r.moveHost(time.Hour)
+	r.prepare("--run-key", "monday").start(r.T).exits(r.T, 0)
+	r.mayLitter = true // the key is remembered there
+	r.checkDone(1)
+}
+
 func (r *trial) failsWith(p *process, cause string) {
 	r.Helper()
 	p.exits(r.T, report.ExitFailed)

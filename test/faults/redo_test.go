@@ -22,9 +22,9 @@ var redoCases = []struct {
 	splitSize any
 	quote     string // without any, a cut in CSV costs more, and tasks are fewer
 }{
-	{"small splits", 4, 128 << 10, ""},
+	{"small splits", 4, 64 << 10, ""},
 	{"default splits", 300, nil, ""},
-	{"default splits, quoted", 80, nil, `"`},
+	{"default splits, quoted", 160, nil, `"`},
 }
 
 const recordSize = 2000
