@@ -158,7 +158,7 @@ func (p *planner) choose(key string, c column, path document.Path) (*choice, err
 		}
 	default:
 		in.Options.FromIndex = true
-		if err := p.locate(chosen, c.Name, path); err != nil {
+		if err := p.locate(chosen, c.Name); err != nil {
 			return nil, err
 		}
 	}
@@ -166,7 +166,7 @@ func (p *planner) choose(key string, c column, path document.Path) (*choice, err
 }
 
 // locate finds a column's field.
-func (p *planner) locate(c *choice, name string, path document.Path) (err error) {
+func (p *planner) locate(c *choice, name string) (err error) {
 	for column, field := range p.fieldOf {
 		if c.named && strings.EqualFold(column, name) {
 			name = field
@@ -180,6 +180,7 @@ func (p *planner) locate(c *choice, name string, path document.Path) (err error)
 		c.input.Type, _ = partType(name)
 		return nil
 	}
+	var path document.Path
 	if p.catalog.fields[name] != nil {
 		path = document.Key(name) // the extractor splits it at its dots
 	} else if path, err = document.ParsePath(name); err != nil || len(path) == 0 {

@@ -132,8 +132,8 @@ func (x index) readWith(parameters, setting string) outcome {
 	return outcome{enginetest.Run(x.t, registry(writer), x.job(parameters, memory, setting)), collected, x.t}
 }
 
-func (x index) write(parameters, writer string) outcome {
-	return outcome{Result: enginetest.Run(x.t, registry(), x.job(parameters, writer, "")), t: x.t}
+func (x index) write(writer string) outcome {
+	return outcome{Result: enginetest.Run(x.t, registry(), x.job("", writer, "")), t: x.t}
 }
 
 func (o outcome) ok() outcome {

@@ -59,6 +59,7 @@ func (c *cursor) openEncoded(h page.Header, body []byte) error {
 	pages := &onePage{page: file.NewDataPageV1(memory.NewBufferBytes(body), int32(present), h.Encoding,
 		pq.Encodings.RLE, pq.Encodings.RLE, int32(len(body)))}
 	var next func(dst []byte, count int) ([]byte, error)
+	//nolint:staticcheck // deprecated, but nothing else reaches the decoders
 	switch r := file.NewColumnReader(schema.NewColumn(node, 0, 0), pages, memory.DefaultAllocator, &libraryBuffers).(type) {
 	case *file.Int32ColumnChunkReader:
 		next = asPlain(r.ReadBatchInPage, appendNumbers)

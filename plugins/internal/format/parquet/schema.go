@@ -51,9 +51,10 @@ func (n *inputNode) recordType() record.Type {
 	t := record.Type{Kind: n.kind}
 	for i, child := range n.children {
 		name := child.name
-		if n.kind == record.List {
+		switch n.kind {
+		case record.List:
 			name = "element"
-		} else if n.kind == record.Map {
+		case record.Map:
 			name = [...]string{"key", "value"}[i]
 		}
 		t.Fields = append(t.Fields, record.Field{Name: name, Type: child.recordType()})

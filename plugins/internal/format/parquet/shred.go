@@ -116,7 +116,7 @@ type shredder struct {
 
 func (e *encoder) shred(b *record.Batch, n *outputNode, column *record.Column, encoded *encodedBatch) error {
 	for i := n.first; i < n.end; i++ {
-		encoded.pieces[i].levels.reset()
+		encoded.pieces[i].reset()
 		encoded.shredded[i].values.Reset(record.Type{Kind: record.JSON}, 0)
 		encoded.shredded[i].values.Spans = encoded.shredded[i].values.Spans[:0]
 		encoded.shredded[i].rows = encoded.shredded[i].rows[:0]
