@@ -11,9 +11,9 @@ import (
 )
 
 // move runs what init prints, with no edit.
-func (u *user) move(from, to string, flags ...string) string {
+func (u *user) move(from, to string) string {
 	u.Helper()
-	job := u.sluice(0, append([]string{"init", "--from", from, "--to", to}, flags...)...).stdout
+	job := u.sluice(0, "init", "--from", from, "--to", to).stdout
 	u.write("job.json", job)
 	u.run(0, "job.json")
 	return job

@@ -34,7 +34,7 @@ func TestHostileInputEndsClearlyWithinAGibibyte(t *testing.T) {
 		u.write(name, c.content)
 		u.job("job.json", "", entry(fromFiles(name, typed), toFiles("out", replaced)))
 		u.contains(u.capped(1).stderr, name, c.where, c.why)
-		u.equal(u.published("out"), "[]")
+		u.equal(u.published(), "[]")
 	}
 }
 
@@ -48,5 +48,5 @@ func TestTenThousandSmallFilesMakeFew(t *testing.T) {
 	u.job("job.json", "", entry(fromFiles("in", typed), toFiles("out", replaced)))
 	u.capped(0)
 	u.equal(u.read("out/part__*"), want.String())
-	u.equal(len(u.published("out")) < 10, true)
+	u.equal(len(u.published()) < 10, true)
 }

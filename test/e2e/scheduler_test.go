@@ -21,8 +21,9 @@ func counter(records int) string {
 	return plugin("streamreader", `"sliceRecordCount": %d, "column": [{"type": "long", "incr": "1"}]`, records)
 }
 
-// published gives the visible files of a local directory.
-func (u *user) published(dir string) (names []string) {
+// published gives the visible files in out.
+func (u *user) published() (names []string) {
+	const dir = "out"
 	for name := range u.files(dir) {
 		if name = strings.TrimPrefix(name, u.path(dir)+"/"); name[0] != '.' {
 			names = append(names, name)
@@ -47,7 +48,7 @@ func TestEachExitCodeHasItsReport(t *testing.T) {
 	u.contains(u.run(2, "missing.json").Error, "missing.json")
 	u.contains(u.run(2, "job.json", "-D", "in=good.csv", "--time", "soon").Error, "soon")
 	u.equal(u.run(3, "job.json", "-D", "in=bad.csv").ErrorLimit.Exceeded, true)
-	u.equal(u.published("out"), "[]")
+	u.equal(u.published(), "[]")
 	u.equal(u.run(0, "job.json", "-D", "in=good.csv").Records, "{1 1 0 0}")
 	u.contains(u.sluice(2, "run", "--no-such-flag").stderr, "--help")
 	u.contains(u.sluice(2, "prevew", "job.json").stderr, `did you mean "preview"`)
@@ -68,7 +69,7 @@ func TestSignalStopsARunCleanly(t *testing.T) {
 			u.ok(p.Process.Signal(signal))
 			p.ends(code)
 			u.report(code)
-			u.equal(u.published("out"), "[]")
+			u.equal(u.published(), "[]")
 			u.job("job.json", `"speed": {"channel": 1}`, entry(counter(2), toFiles("out", replaced)))
 			u.run(0, "job.json")
 			u.equal(u.read("out/part__*"), "1\n2\n")
