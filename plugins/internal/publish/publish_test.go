@@ -117,6 +117,7 @@ func TestAFinishedAppendIsNotRepeated(t *testing.T) {
 			t.Fatalf("a commit whose files are gone gave %v", err)
 		}
 		must(t, r.target.Abort(t.Context(), r.state))
+		r.leave()
 		s.want(tree{"out/part__2-0": "last"})
 	}
 }
