@@ -11,12 +11,11 @@ import (
 )
 
 // move runs what init prints, with no edit.
-func (u *user) move(from, to string) string {
+func (u *user) move(from, to string) {
 	u.Helper()
 	job := u.sluice(0, "init", "--from", from, "--to", to).stdout
 	u.write("job.json", job)
 	u.run(0, "job.json")
-	return job
 }
 
 func TestUnfamiliarFileGoesIntoAnIndexAndOnToHive(t *testing.T) {

@@ -131,5 +131,5 @@ func indexAsTable(u *user, c cluster, plan *peerPlan) {
 	job := append(defined("es", server, "index", index, "hdfs", c.fs, "warehouse", c.dir), testenv.Root(u)+"/jobs/azkaban/index-to-hive.json")
 	u.run(0, job...)
 	plan.DDL = append(plan.DDL, u.sluice(0, append([]string{"ddl", "--table", "exported"}, job...)...).stdout)
-	plan.ask("SELECT orderid, shelfcode, tags, soldat, buyer.cityname FROM exported", "2|NULL|[c]|NULL|NULL\n9007199254740993|s9|[a, b]|2031-03-04 13:06:07|春城")
+	plan.ask("SELECT orderid, shelfcode, tags, soldat, get_json_object(buyer, '$.cityName') AS city FROM exported", "2|NULL|[c]|NULL|NULL\n9007199254740993|s9|[a, b]|2031-03-04 13:06:07|春城")
 }
