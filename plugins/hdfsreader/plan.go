@@ -20,10 +20,6 @@ const (
 	largestTask  = 256 << 20
 	// parquetShare allows for Parquet holding several times the records of as much text.
 	parquetShare = 4
-	// probeShare keeps what is read to place cuts to this fraction of the input.
-	probeShare = 4
-	// fewestTasks outweighs probeShare: with fewer, a rerun would have too much to redo.
-	fewestTasks = 8
 	// mostFiles bounds the files in a task: opening one counts as that share of a task's bytes.
 	mostFiles = 4096
 )
@@ -117,9 +113,6 @@ func (r *reader) taskSize(all shared, files []filestore.Info) int64 {
 		share = parquetShare
 	}
 	size := (total + usualTasks - 1) / usualTasks
-	if prober, ok := r.decoder(all.FileType).(format.Prober); ok {
-		size = max(size, min(probeShare*prober.Lookahead(all.Layout), (total+fewestTasks-1)/fewestTasks))
-	}
 	return min(max(size, smallestTask/share), largestTask/share)
 }
 

@@ -20,7 +20,7 @@ var redoCases = []struct {
 	name      string
 	megabytes int
 	splitSize any
-	quote     string // without any, a cut in CSV costs more, and tasks are fewer
+	quote     string
 }{
 	{"small splits", 4, 64 << 10, ""},
 	{"default splits", 300, nil, ""},

@@ -66,12 +66,6 @@ type LineCounter interface {
 	CountLines(ctx context.Context, layout Layout, part Part) (int64, error)
 }
 
-// Prober is a Decoder that may read far past a cut to place it, so that few cuts are better.
-type Prober interface {
-	// Lookahead is about how many bytes each cut costs.
-	Lookahead(layout Layout) int64
-}
-
 // Replayer is a Decoder that can parse the text of a dirty record again. See engine.Replayer.
 type Replayer interface {
 	// Replay is given the file that the records came from, or nil if it is gone.

@@ -40,8 +40,6 @@ type detail struct {
 	// Selectors has one entry for each column. Where the job takes all, each has its index and any name.
 	Selectors []format.Selector `json:"selectors"`
 	All       bool              `json:"all,omitempty"`
-	// Quoted says that the first rows have quotes.
-	Quoted bool `json:"quoted,omitempty"`
 }
 
 // NewDecoder checks the settings, and adds their faults to p. For txtfilereader and ftpreader it applies
@@ -75,16 +73,6 @@ func NewDecoder(dialect Dialect, common format.ReadSettings, own ReadSettings, s
 
 func (d *decoder) Split(ctx context.Context, _ format.Layout, file filestore.Info, size int64) ([]format.Part, error) {
 	return d.files.Split(ctx, file, size)
-}
-
-// Lookahead implements format.Prober: with no quote in sight, only the record limit shows that a
-// cut is not inside quotes.
-func (d *decoder) Lookahead(layout format.Layout) int64 {
-	var settled detail
-	if d.quote == 0 || json.Unmarshal(layout.Detail, &settled) != nil || settled.Quoted {
-		return 0
-	}
-	return d.files.Lookahead()
 }
 
 func (d *decoder) CountLines(ctx context.Context, _ format.Layout, part format.Part) (int64, error) {

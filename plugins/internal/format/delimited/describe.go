@@ -49,7 +49,6 @@ func (d *decoder) Describe(ctx context.Context, files []filestore.Info, want for
 			return format.Layout{}, err
 		}
 		settled.Width = len(top.rows[0].fields)
-		settled.Quoted = slices.ContainsFunc(top.rows, func(r row) bool { return strings.IndexByte(r.text, d.quote) >= 0 })
 		if settled.Header {
 			header = top.rows[0]
 		}

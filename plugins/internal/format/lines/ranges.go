@@ -50,9 +50,6 @@ func (f *Files) Split(ctx context.Context, file filestore.Info, size int64) (par
 	return parts, nil
 }
 
-// Lookahead is how far past a cut sluice may have to read to be sure that it is not inside quotes.
-func (f *Files) Lookahead() int64 { return int64(f.maxRecord) }
-
 // CountLines returns the sum of Chunk.Lines over a part.
 func (f *Files) CountLines(ctx context.Context, part format.Part) (int64, error) {
 	r, err := f.Open(ctx, part)
