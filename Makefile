@@ -8,11 +8,13 @@ ARGS ?=
 # For the long fault suite.
 SEED ?= 1
 COUNT ?= 120
+# For each fuzz target.
+FUZZTIME ?= 3m
 # For the release archives.
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build dist test faults lint lint-go lint-shell lint-python bench bench-scale bench-archive demo
+.PHONY: build dist test faults fuzz lint lint-go lint-shell lint-python bench bench-scale bench-archive demo
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -38,6 +40,11 @@ test:
 
 faults:
 	go test -count=1 -timeout 0 -v ./test/faults -run TestFaults -seed $(SEED) -faults $(COUNT) $(ARGS)
+
+fuzz:
+	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' engine plugins | while IFS=': ' read -r file _ name; do \
+	  go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s || exit; \
+	done
 
 lint: lint-go lint-shell lint-python
 
