@@ -7,9 +7,9 @@ import (
 	"math/big"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/segmentio/asm/utf8"
 
 	"github.com/sluice/sluice/engine/record"
 )
