@@ -75,7 +75,7 @@ func TestKilledAt80PercentToFiles(t *testing.T) {
 			for id := range records {
 				size += len(fmt.Sprintln(id))
 			}
-			first := newProcess(t, testenv.Binary(t), state, redoJob(input, c.splitSize, c.megabytes<<20/4, writer)).start(t)
+			first := newProcess(t, testenv.Binary(t), state, redoJob(input, c.splitSize, c.megabytes<<20/8, writer)).start(t)
 			var before []os.FileInfo
 			eventually(t, "four fifths of the output", func() bool {
 				written := 0
