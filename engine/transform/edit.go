@@ -80,6 +80,10 @@ func advance(text []byte, units int) (at, left int) {
 	for units >= 8 && at+8 <= len(text) && binary.LittleEndian.Uint64(text[at:])&0x8080808080808080 == 0 {
 		at, units = at+8, units-8
 	}
+	// Two characters of three bytes, as Chinese has, at a time.
+	for units >= 2 && at+6 <= len(text) && text[at]&0xF0 == 0xE0 && text[at+3]&0xF0 == 0xE0 {
+		at, units = at+6, units-2
+	}
 	for ; units > 0 && at < len(text); units-- {
 		switch c := text[at]; {
 		case c < 0x80:

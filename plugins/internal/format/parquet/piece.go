@@ -31,6 +31,8 @@ type outputLeaf struct {
 	fromJSON       *record.Converter // inside a nested column
 	// diverse is set for good once a dictionary has proved useless, so that no more are tried.
 	diverse atomic.Bool
+	// sparse is set once a batch had so few repeats that numbering it twice costs more than it saves.
+	sparse atomic.Bool
 	// idle counts down the pages that are not compressed, after one that hardly shrank.
 	idle atomic.Int32
 }
@@ -60,10 +62,13 @@ func (p *piece) encode(leaf *outputLeaf, c *record.Column, maker *pageMaker) {
 	p.plain = slices.Grow(leaf.appendPlain(p.plain[:0], c), slack)
 	p.page, p.indexed = p.page[:0], false
 	p.bounds.reset()
-	if !leaf.diverse.Load() && p.present >= dictionarySample {
+	if !leaf.diverse.Load() && !leaf.sparse.Load() && p.present >= dictionarySample {
 		p.dictionary.reset()
 		p.ids = p.dictionary.add(p.ids[:0], p.plain, leaf.storage)
 		if p.indexed = !p.dictionary.outgrown(p.present); p.indexed {
+			if 4*p.dictionary.len() > p.present {
+				leaf.sparse.Store(true)
+			}
 			p.bounds.scan(leaf.storage, p.dictionary.plain)
 			return
 		}
