@@ -34,6 +34,10 @@ type attempt struct {
 	sink    Sink
 	applied atomic.Int64
 
+	follows *attempt // after a handover
+	ended   chan struct{}
+	failed  bool // set before ended is closed
+
 	// Guarded by the pool.
 	cutting, drained, writing bool
 	inFlight                  []*slot
@@ -60,7 +64,7 @@ type taskResult struct {
 }
 
 func (x *execution) newAttempt(ctx context.Context, task *pending, stopAll context.CancelCauseFunc) *attempt {
-	a := &attempt{run: x, task: task, id: randomID(8), stopAll: stopAll}
+	a := &attempt{run: x, task: task, id: randomID(8), stopAll: stopAll, ended: make(chan struct{})}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	a.result = taskResult{Task: task.ID, Attempt: a.id, spool: spool{state: x.state}}
 	for i := range x.plan.Columns {
@@ -92,8 +96,12 @@ func (a *attempt) cut(s *slot) (err error) {
 	x := a.run
 	lap := x.clock.start()
 	if a.source == nil {
+		var follows Sink
+		if a.follows != nil {
+			follows = a.follows.sink
+		}
 		a.sink, err = x.writer.Open(a.ctx, x.record.Writer, Attempt{
-			Task: a.task.Task, ID: a.id, Dirty: a.rejectLate, Applied: func(n int64) { a.applied.Add(n) },
+			Task: a.task.Task, ID: a.id, Follows: follows, Dirty: a.rejectLate, Applied: func(n int64) { a.applied.Add(n) },
 		})
 		lap(inWriter)
 		if err != nil {
@@ -222,12 +230,27 @@ func (a *attempt) end() error {
 		_ = guarded(func() error { a.sink.Abort(); return nil })
 	}
 	a.do(a.reconcile)
+	a.do(a.awaitTurn)
 	a.do(func() error { return a.run.finish(a) })
 	err := context.Cause(a.ctx)
 	if err != nil {
 		a.run.keepUnfinished(a)
 	}
+	a.follows, a.failed = nil, err != nil
+	close(a.ended)
 	return err
+}
+
+// awaitTurn keeps the finished tasks a prefix of the plan. If the task before is to run again, so is
+// this one, as its records must come after that one's.
+func (a *attempt) awaitTurn() error {
+	if a.follows == nil {
+		return nil
+	}
+	if <-a.follows.ended; a.follows.failed {
+		return retry.Transient(errors.New("the task before this one broke off"))
+	}
+	return nil
 }
 
 func (a *attempt) reconcile() error {

@@ -27,7 +27,9 @@ type rig struct {
 	opts   engine.Options
 
 	onWrite  func(task int) error
+	onFinish func(task int) error
 	onCommit func() error
+	handover bool
 	lose     int64 // records that each receipt leaves out
 
 	mu    sync.Mutex
@@ -114,6 +116,12 @@ func (r *hookedReader) Open(ctx context.Context, plan *engine.Plan, task engine.
 	return r.RowReader.Open(ctx, plan, task)
 }
 
+func (r *rig) Bind(ctx context.Context, offer engine.Offer) (*engine.Binding, error) {
+	binding, err := r.Collected.Bind(ctx, offer)
+	binding.Ordered, binding.Handover = r.handover, r.handover
+	return binding, err
+}
+
 func (r *rig) Open(ctx context.Context, state json.RawMessage, attempt engine.Attempt) (engine.Sink, error) {
 	sink, err := r.Collected.Open(ctx, state, attempt)
 	return hookedSink{sink, r, attempt.Task.ID}, err
@@ -159,6 +167,11 @@ func (s hookedSink) Write(ctx context.Context, c *engine.Chunk) error {
 }
 
 func (s hookedSink) Finish(ctx context.Context) (engine.Receipt, error) {
+	if s.rig.onFinish != nil {
+		if err := s.rig.onFinish(s.task); err != nil {
+			return engine.Receipt{}, err
+		}
+	}
 	receipt, err := s.Sink.Finish(ctx)
 	receipt.Records -= s.rig.lose
 	return receipt, err

@@ -29,6 +29,7 @@ type pool struct {
 	open    []*attempt // least recently cut first
 	ending  int        // attempts that are finishing, or pausing before a retry
 	free    []*slot
+	latest  *attempt // the one that was started last
 	enders  sync.WaitGroup
 }
 
@@ -120,7 +121,7 @@ func (p *pool) nextAttempt() *attempt {
 		return nil
 	}
 	busy := len(p.open) + p.ending
-	mayStart := len(p.waiting) > 0 && len(p.open) < p.workers && busy <= p.workers && (!p.ordered || busy == 0)
+	mayStart := len(p.waiting) > 0 && len(p.open) < p.workers && busy <= p.workers && (!p.ordered || busy == 0 || p.mayHandOver())
 	// A copy has no work to share out within a task, so it streams as many as it may.
 	if !mayStart || p.run.plan.Tree == nil {
 		for i, a := range p.open {
@@ -135,7 +136,18 @@ func (p *pool) nextAttempt() *attempt {
 	}
 	task := p.waiting[0]
 	p.waiting = p.waiting[1:]
-	return p.run.newAttempt(p.ctx, task, p.cancel)
+	a := p.run.newAttempt(p.ctx, task, p.cancel)
+	if p.ordered && busy > 0 {
+		a.follows = p.latest
+	}
+	p.latest = a
+	return a
+}
+
+// mayHandOver reports whether all that is left of the earlier tasks is the Finish of the last.
+func (p *pool) mayHandOver() bool {
+	return p.run.binding.Handover && len(p.open) == 0 && p.ending == 1 &&
+		p.latest.ctx.Err() == nil && p.latest.task.ID < p.waiting[0].ID
 }
 
 // deliver marks a chunk as ready, and writes those whose turn has come unless another worker is at it.
@@ -188,7 +200,8 @@ func (p *pool) end(a *attempt) {
 	p.update(func() {
 		p.ending--
 		if again {
-			p.waiting = slices.Insert(p.waiting, 0, a.task)
+			at, _ := slices.BinarySearchFunc(p.waiting, a.task.ID, func(t *pending, id int) int { return t.ID - id })
+			p.waiting = slices.Insert(p.waiting, at, a.task)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -105,6 +106,27 @@ func TestARetriedTaskCountsOnce(t *testing.T) {
 	equal(t, "records", result.Records, report.Records{Read: 8000, Written: 7999, Dirty: 1})
 	equal(t, "dirty lines", len(result.DirtyLines), 1)
 	equal(t, "retried", result.Tasks.Retried, 1)
+}
+
+func TestATaskThatTookOverFromAFailedOneRunsAgainAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 10000)
+		r.handover, r.opts.Channels = true, 2
+		var order []int
+		r.onWrite = func(task int) error { order = append(order, task); return nil }
+		var failed atomic.Bool
+		r.onFinish = func(task int) error {
+			time.Sleep(time.Second) // on the bubble's clock, so the next task gets as far as it may
+			if task == 1 && !failed.Swap(true) {
+				time.Sleep(time.Second)
+				return retry.Transient(errors.New("connection reset"))
+			}
+			return nil
+		}
+		r.run(t, "", 0)
+		r.wantGoodRows(t)
+		equal(t, "tasks in the order written", slices.Compact(order), []int{0, 1, 2, 1, 2, 3})
+	})
 }
 
 func TestAnOutageThatLastsExitsWithItsOwnCode(t *testing.T) {

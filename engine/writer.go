@@ -52,6 +52,9 @@ type Binding struct {
 	// Ordered asks for tasks to run one after another, so that Sink.Write sees all the records in
 	// source order. Chunks are still decoded and encoded in parallel.
 	Ordered bool
+	// Handover, with Ordered, lets a task start while the one before it is still in Finish, so that
+	// the target is not left idle between them. The writer keeps the order: see Attempt.Follows.
+	Handover bool
 	// Once says that writing a record twice doubles it, so no task is retried or resumed.
 	Once bool
 }
@@ -77,6 +80,8 @@ type Run struct {
 type Attempt struct {
 	Task Task
 	ID   string // unique; lower-case letters and digits
+	// Follows is set after a Handover: the sink whose records go first, which takes no more.
+	Follows Sink
 	// Dirty reports a record that the target refused after Write had returned. It may be
 	// called from any goroutine until Finish or Abort returns.
 	Dirty func(Held, record.Reject)

@@ -29,6 +29,9 @@ func (w *writer) Open(ctx context.Context, saved json.RawMessage, attempt engine
 	} else if w.name.varies() && w.mappingTypeName == "" {
 		options.Index = ""
 	}
+	if before, ok := attempt.Follows.(*sink); ok {
+		options.After = before.loader
+	}
 	s.loader = bulk.New(ctx, w.client, options)
 	return s, nil
 }

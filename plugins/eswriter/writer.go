@@ -97,7 +97,7 @@ func (w *writer) Bind(ctx context.Context, offer engine.Offer) (_ *engine.Bindin
 	if err := w.bindKeys(); err != nil {
 		return nil, err
 	}
-	binding := &engine.Binding{Direct: !w.stages(w.bound)}
+	binding := &engine.Binding{Direct: !w.stages(w.bound), Handover: true}
 	if binding.Ordered, err = w.settleOrder(offer); err != nil {
 		return nil, err
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	Lanes int
 	// Ordered applies the items of one id in the order in which they were added.
 	Ordered bool
+	// After is a loader with the same lanes that is finishing. Each lane starts once its own there has ended.
+	After *Loader
 	// MaxItems and MaxBytes bound a request; 0 is 5,000 and 5 MiB. A larger item goes alone.
 	MaxItems, MaxBytes int
 
@@ -80,6 +82,7 @@ type Loader struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	senders sync.WaitGroup
+	ended   []chan struct{} // by lane
 
 	mu       sync.Mutex
 	changed  *sync.Cond
@@ -113,9 +116,20 @@ func New(ctx context.Context, client *search.Client, opts Options) *Loader {
 	for opts.Ordered && len(l.queues) < opts.Lanes {
 		l.queues = append(l.queues, queue{request: newRequest()})
 	}
+	l.opts.After = nil // or every loader would keep all those before it
 	for lane := range opts.Lanes {
-		q := &l.queues[lane%len(l.queues)]
-		l.senders.Go(func() { l.serve(q) })
+		q, ended := &l.queues[lane%len(l.queues)], make(chan struct{})
+		l.ended = append(l.ended, ended)
+		l.senders.Go(func() {
+			defer close(ended)
+			if opts.After != nil {
+				select {
+				case <-opts.After.ended[lane]:
+				case <-l.ctx.Done():
+				}
+			}
+			l.serve(q)
+		})
 	}
 	go l.tick()
 	return l
