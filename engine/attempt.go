@@ -83,9 +83,10 @@ func (a *attempt) do(step func() error) {
 	}
 }
 
-// fail ends the attempt, and at once the whole run too if trying again cannot help.
+// fail ends the attempt, and at once the whole run too if trying again cannot help. After a
+// handover, the task before is first left to finish, so that its work is kept.
 func (a *attempt) fail(err error) {
-	if a.ctx.Err() == nil && !retry.IsTransient(err) {
+	if a.ctx.Err() == nil && !retry.IsTransient(err) && a.follows == nil {
 		a.stopAll(err)
 	}
 	a.cancel(err)
@@ -230,7 +231,7 @@ func (a *attempt) end() error {
 		_ = guarded(func() error { a.sink.Abort(); return nil })
 	}
 	a.do(a.reconcile)
-	a.do(a.awaitTurn)
+	a.awaitTurn()
 	a.do(func() error { return a.run.finish(a) })
 	err := context.Cause(a.ctx)
 	if err != nil {
@@ -243,14 +244,13 @@ func (a *attempt) end() error {
 
 // awaitTurn keeps the finished tasks a prefix of the plan. If the task before is to run again, so is
 // this one, as its records must come after that one's.
-func (a *attempt) awaitTurn() error {
+func (a *attempt) awaitTurn() {
 	if a.follows == nil {
-		return nil
+		return
 	}
 	if <-a.follows.ended; a.follows.failed {
-		return retry.Transient(errors.New("the task before this one broke off"))
+		a.cancel(retry.Transient(errors.New("the task before this one broke off")))
 	}
-	return nil
 }
 
 func (a *attempt) reconcile() error {
