@@ -12,12 +12,13 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sluice/sluice/engine/retry"
 	"github.com/sluice/sluice/plugins/internal/filestore"
 )
 
 const (
 	// nearby is the gap up to which reading on is cheaper than asking a DataNode anew.
-	nearby = 256 << 10
+	nearby = 64 << 10
 	// BatchBytes is about how much is fetched at once.
 	BatchBytes = 2 << 20
 	// usualFile stands in for the size of a whole file, which its pointer does not give.
@@ -55,6 +56,12 @@ func (a *Archive) Fetch(ctx context.Context, records []Record) error {
 			runs, start = append(runs, wanted[start:i]), i
 		}
 	}
+	if filestore.CanGather(a.Store) {
+		if err := a.gather(ctx, runs); retry.IsTransient(err) { // an outage that was already waited out
+			return err
+		}
+		runs = slices.DeleteFunc(runs, func(run []*Record) bool { return run[0].JSON != nil })
+	}
 	return filestore.Each(ctx, len(runs), func(ctx context.Context, i int) (err error) {
 		const tries = 10 // another program may be appending to the file
 		for range tries {
@@ -85,20 +92,13 @@ func (a *Archive) fetchRun(ctx context.Context, run []*Record) error {
 	return a.readRun(ctx, newOpenFile(a.Store, info), run)
 }
 
-// readRun ends by putting the file among the open ones, or closing it.
-func (a *Archive) readRun(ctx context.Context, file *openFile, run []*Record) (err error) {
-	unbind := context.AfterFunc(ctx, file.cancel)
-	defer func() {
-		if unbind() && err == nil && run[0].Length > 0 {
-			a.files.give(file)
-		} else {
-			file.close()
-		}
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-	}()
-	size := file.info.Size
+func (a *Archive) readRun(ctx context.Context, file *openFile, run []*Record) error {
+	file.spent = run[0].Length == 0
+	return a.files.use(ctx, file, func() error { return file.readRun(run) })
+}
+
+func (f *openFile) readRun(run []*Record) error {
+	size := f.info.Size
 	for _, r := range run {
 		switch r.Cause, r.Problem = "", ""; {
 		case r.Length == 0 && size > LargestRecord:
@@ -107,7 +107,7 @@ func (a *Archive) readRun(ctx context.Context, file *openFile, run []*Record) (e
 			r.damage(Dangling, "the file ends at byte %d, before the record does", size)
 		default:
 			stored := make([]byte, cmp.Or(r.Length, size))
-			if err := file.readAt(stored, r.Offset); err != nil {
+			if err := f.readAt(stored, r.Offset); err != nil {
 				return err
 			}
 			r.accept(stored)

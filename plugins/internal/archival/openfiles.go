@@ -20,6 +20,7 @@ type openFile struct {
 	cancel context.CancelFunc
 	reader io.ReadCloser
 	offset int64
+	spent  bool // it holds one record, so it is not worth keeping open
 }
 
 func newOpenFile(store filestore.Store, info filestore.Info) *openFile {
@@ -81,6 +82,21 @@ func (o *openFiles) take(path string, offset int64) *openFile {
 	file := o.idle[at]
 	o.idle = slices.Delete(o.idle, at, at+1)
 	return file
+}
+
+// use runs work on a file until ctx ends, and then keeps the file among the open ones or closes it.
+func (o *openFiles) use(ctx context.Context, file *openFile, work func() error) error {
+	unbind := context.AfterFunc(ctx, file.cancel)
+	err := work()
+	if unbind() && err == nil && !file.spent {
+		o.give(file)
+	} else {
+		file.close()
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 func (o *openFiles) give(file *openFile) {

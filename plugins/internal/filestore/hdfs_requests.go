@@ -19,9 +19,7 @@ type mendingConn struct {
 	completing []byte // the last request to complete a file
 }
 
-func methodHeader(name string) []byte {
-	return protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType), name)
-}
+func methodHeader(name string) []byte { return appendBytesField(nil, 1, []byte(name)) }
 
 var addBlockHeader, completeHeader = methodHeader("addBlock"), methodHeader("complete")
 

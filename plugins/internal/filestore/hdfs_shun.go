@@ -5,14 +5,10 @@ import (
 	"errors"
 	"net"
 	"reflect"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
-	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 // A NameNode goes on offering a dead DataNode for ten minutes, unless the request for a block
@@ -59,7 +55,7 @@ func (l *shunList) fields() []byte {
 	var fields []byte
 	for _, node := range l.nodes {
 		if time.Now().Before(node.until) {
-			fields = protowire.AppendBytes(protowire.AppendTag(fields, excludeNodesField, protowire.BytesType), node.info)
+			fields = appendBytesField(fields, excludeNodesField, node.info)
 		}
 	}
 	return fields
@@ -95,35 +91,4 @@ func blamed(err error) int {
 		}
 	}
 	return 0
-}
-
-// pipeline returns the DataNodes of the block being written, which the library keeps to itself.
-func pipeline(w *hdfs.FileWriter, byHostname bool) []dataNode {
-	hidden := reflect.ValueOf(w).Elem().FieldByName("blockWriter")
-	if hidden.IsNil() {
-		return nil
-	}
-	writer := reflect.NewAt(hidden.Type().Elem(), hidden.UnsafePointer()).Elem()
-	block, ok := writer.FieldByName("Block").Interface().(proto.Message)
-	if !ok {
-		return nil
-	}
-	get := func(m protoreflect.Message, name protoreflect.Name) protoreflect.Value {
-		return m.Get(m.Descriptor().Fields().ByName(name))
-	}
-	var nodes []dataNode
-	for i, locations := 0, get(block.ProtoReflect(), "locs").List(); i < locations.Len(); i++ {
-		location := locations.Get(i).Message()
-		id := get(location, "id").Message()
-		host := get(id, "ipAddr")
-		if byHostname {
-			host = get(id, "hostName")
-		}
-		info, err := proto.Marshal(location.Interface())
-		if err != nil {
-			return nil
-		}
-		nodes = append(nodes, dataNode{address: net.JoinHostPort(host.String(), strconv.FormatUint(get(id, "xferPort").Uint(), 10)), info: info})
-	}
-	return nodes
 }
