@@ -67,7 +67,10 @@ func (d *dirtyLines) addRejects(p *pipeline, b *record.Batch, ends staged, from 
 func (d *dirtyLines) add(p *pipeline, held Held, reject record.Reject, at stage) {
 	member := func(key, value string) {
 		d.text = append(append(d.text, key...), ':')
-		d.text = record.AppendQuoted(d.text, []byte(strings.ToValidUTF8(value, "\uFFFD")))
+		if !utf8.ValidString(value) { // several times quicker than the mending
+			value = strings.ToValidUTF8(value, "\uFFFD")
+		}
+		d.text = record.AppendQuoted(d.text, []byte(value))
 	}
 	member(`{"source"`, held.Source)
 	d.text = append(strconv.AppendInt(append(d.text, '\t'), held.Line, 10), '\t')

@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"math/bits"
 )
 
@@ -25,12 +26,16 @@ func daysOf(year, month, day int) int64 {
 	return int64(y*1461/4-century+century/4+(979*m-2919)/32) + int64(day) - 1 - earlyDays
 }
 
-func dateOf(days int64) (year int64, month, day uint64) {
+// marchYearOf returns the year that began with the last March, and how many days ago that was.
+func marchYearOf(days int64) (year int64, day uint32) {
 	n := 4*uint64(days+earlyDays) + 3
-	century := n / daysPer400Years
-	n = n%daysPer400Years | 3
-	year = int64(century*100+n/1461) - earlyEras*400
-	n = 2141*(n%1461/4) + 197913
+	inCentury := uint32(n%daysPer400Years) | 3
+	return int64(n/daysPer400Years*100) + int64(inCentury/1461) - earlyEras*400, inCentury % 1461 / 4
+}
+
+func dateOf(days int64) (year int64, month, day uint64) {
+	year, sinceMarch := marchYearOf(days)
+	n := 2141*uint64(sinceMarch) + 197913
 	month, day = n>>16, n&0xFFFF/2141+1
 	if month > 12 {
 		return year + 1, month - 12, day
@@ -253,15 +258,26 @@ func appendYear(dst []byte, year int64) []byte {
 	return appendPadded(dst, uint64(year), 4)
 }
 
-func appendDate(dst []byte, days int64) []byte {
-	year, month, day := dateOf(days)
-	if year < 0 || year > 9999 {
-		dst = appendPadded(append(appendYear(dst, year), '-'), month, 2)
-		return appendPadded(append(dst, '-'), day, 2)
+// dayTexts has, for each day of the year from March on, the text "-MM-dd" and then whether its year is the next.
+var dayTexts = func() (texts [366]uint64) {
+	for i := range texts {
+		year, month, day := dateOf(daysOf(1999, 3, 1) + int64(i))
+		texts[i] = binary.LittleEndian.Uint64(fmt.Appendf(nil, "-%02d-%02d\x00%c", month, day, year-1999))
 	}
-	word := splitDigits(uint64(year)*10000+month*100+day) | asciiZeros
-	dst = binary.LittleEndian.AppendUint64(dst, word&0xFFFFFFFF|word&0xFFFF00000000<<8|'-'<<32|'-'<<56)
-	return binary.LittleEndian.AppendUint16(dst, uint16(word>>48))
+	return texts
+}()
+
+func appendDate(dst []byte, days int64) []byte {
+	year, day := marchYearOf(days)
+	text := dayTexts[day]
+	if year += int64(text >> 56); uint64(year) > 9999 {
+		dst = appendYear(dst, year)
+	} else {
+		word := uint32(year)/100 | uint32(year)%100<<16
+		tens := (word * 103 >> 10) & 0x000F000F
+		dst = binary.LittleEndian.AppendUint32(dst, tens|(word-tens*10)<<8|0x30303030)
+	}
+	return binary.LittleEndian.AppendUint64(dst, text)[:len(dst)+len("-MM-dd")]
 }
 
 func appendDateTime(dst []byte, seconds int64, nanos int32, separator byte) []byte {

@@ -19,7 +19,8 @@ type stage struct {
 	run step
 }
 
-// step fills the rows of p.out that are Present from those of p.in.
+// step fills the rows of p.out that are Present from those of p.in. The makers of hot steps are
+// marked noinline, as the compiler inlines nothing into the closure of a function that it has inlined.
 type step func(p pass)
 
 // pass is one step at work on one batch.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -36,40 +37,41 @@ func splitDigits(v uint64) uint64 {
 	return high | (word-high*10)<<8
 }
 
+// plainWindow is how many bytes scanPlain loads, which end where the number does.
+const plainWindow = 24
+
+// lastBytes, read from index n on, is a window's mask for its last n bytes.
+var lastBytes = [2 * plainWindow]byte(append(make([]byte, plainWindow), bytes.Repeat([]byte{0xFF}, plainWindow)...))
+
 // scanPlain reads the usual number: perhaps a minus, then up to 19 digits with at most one point.
-// Its value is digits / 10^scale. It looks up to 8 bytes past the span, so it declines the last
+// Its value is digits / 10^scale. It looks at the bytes before the span, so it declines the first
 // values in data, like any other text that it cannot read.
 func scanPlain(data []byte, s Span) (digits uint64, scale int, negative, ok bool) {
-	at, end := int(s.Start), int(s.End)
-	if at >= end || end+8 > len(data) {
+	count := uint(s.End - s.Start)
+	if count-1 > 20 || s.End < plainWindow {
 		return 0, 0, false, false
 	}
-	if data[at] == '-' {
-		negative = true
-		at++
+	window := (*[plainWindow]byte)(data[s.End-plainWindow : s.End])
+	if negative = window[plainWindow-count] == '-'; negative {
+		count--
 	}
-	count, point := end-at, end
-	for at < end {
-		word := binary.LittleEndian.Uint64(data[at:]) ^ asciiZeros
-		n := min(end-at, 8)
-		at += n
-		if stop := bits.TrailingZeros64(nonDigits(word)) >> 3; stop < n {
-			if point != end || byte(word>>(8*stop&63)) != '.'^'0' {
-				return 0, 0, false, false
-			}
-			point = at - n + stop
-			before := uint64(1)<<(8*stop&63) - 1
-			word = word&before | word>>8&^before
-			n--
-			count--
-			scale = end - point - 1
-			if bits.TrailingZeros64(nonDigits(word))>>3 < n {
-				return 0, 0, false, false
-			}
+	mask, points := (*[plainWindow]byte)(lastBytes[count&31:]), uint(0)
+	for at := (plainWindow - count) &^ 7; at <= plainWindow-8; at += 8 {
+		word := (binary.LittleEndian.Uint64(window[at:at+8]) ^ asciiZeros) & binary.LittleEndian.Uint64(mask[at:at+8])
+		marks := nonDigits(word)
+		if marks == 0 {
+			digits = digits*1e8 + joinDigits(word)
+			continue
 		}
-		digits = digits*pow10[n&15] + joinDigits(word<<uint(64-8*n))
+		// The digits before the point move up into its place.
+		through := marks ^ (marks - 1)
+		if points++; marks > through || word&(marks>>7*0xFF) != marks>>7*('.'^'0') {
+			return 0, 0, false, false
+		}
+		digits = digits*1e7 + joinDigits(word<<8&through|word&^through)
+		scale = plainWindow - 1 - int(at) - bits.TrailingZeros64(marks)>>3
 	}
-	return digits, scale, negative, uint(count-1) < 19
+	return digits, scale, negative, points <= 1 && count-points-1 < 19
 }
 
 // appendWord appends the first n digits of a word.
@@ -86,12 +88,15 @@ func appendPadded(dst []byte, v uint64, width int) []byte {
 }
 
 func appendUint(dst []byte, v uint64) []byte {
-	if v >= 1e8 {
+	if v < 1e8 {
+		word := splitDigits(v)
+		zeros := bits.TrailingZeros64(word|1<<56) >> 3
+		return appendWord(dst, word>>(8*zeros&63), 8-zeros)
+	}
+	if v < 1e16 {
 		return appendWord(appendUint(dst, v/1e8), splitDigits(v%1e8), 8)
 	}
-	word := splitDigits(v)
-	zeros := bits.TrailingZeros64(word|1<<56) >> 3
-	return appendWord(dst, word>>(8*zeros&63), 8-zeros)
+	return appendWord(appendWord(appendUint(dst, v/1e16), splitDigits(v/1e8%1e8), 8), splitDigits(v%1e8), 8)
 }
 
 func appendInt(dst []byte, v int64) []byte {

@@ -7,6 +7,8 @@ import (
 )
 
 // unquote is the step from JSON to the text that a scalar of the target kind is read from.
+//
+//go:noinline
 func unquote(target Kind) step {
 	return func(p pass) {
 		p.share()

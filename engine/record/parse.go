@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"unicode/utf8"
 )
@@ -12,6 +13,7 @@ import (
 // largest returns the greatest value of an integer kind.
 func largest(k Kind) int64 { return math.MaxInt64 >> (64 - 8<<(k-Int8)) }
 
+//go:noinline
 func parseIntegers(kind Kind, round bool) step {
 	limit := uint64(largest(kind))
 	return func(p pass) {
@@ -45,6 +47,7 @@ func parseScaled(text []byte, precision, scale int, round bool) (m magnitude, ne
 	return m, n.negative, f
 }
 
+//go:noinline
 func parseDecimals(t Type, round bool) step {
 	limit := widePow10[t.Precision]
 	return func(p pass) {
@@ -74,6 +77,7 @@ func floatSize(k Kind) int {
 	return 64
 }
 
+//go:noinline
 func parseFloats(kind Kind, keepDigits bool) step {
 	size := floatSize(kind)
 	// Within these bounds both operands of the division are exact, so it rounds correctly.
@@ -148,16 +152,21 @@ func parseBools(p pass) {
 		if presence != Present {
 			continue
 		}
-		switch text := p.in.Text(row); string(text) {
-		case "true", "1":
-			p.out.Ints[row] = 1
-		case "false", "0":
-			p.out.Ints[row] = 0
-		default:
-			var f *fault
-			p.out.Ints[row], f = parseOddBool(bytes.TrimSpace(text))
-			p.check(row, f)
+		text := p.in.Text(row)
+		if short := len(text) - len("true"); uint(short) <= 1 && cap(text) >= 8 {
+			word := binary.LittleEndian.Uint64(text[:8]) & (1<<(8*len(text)&63) - 1)
+			if word == [2]uint64{trueWord, falseWord}[short] {
+				p.out.Ints[row] = int64(1 - short)
+				continue
+			}
 		}
+		if len(text) == 1 && text[0]-'0' <= 1 {
+			p.out.Ints[row] = int64(text[0] - '0')
+			continue
+		}
+		var f *fault
+		p.out.Ints[row], f = parseOddBool(bytes.TrimSpace(text))
+		p.check(row, f)
 	}
 }
 

@@ -41,10 +41,12 @@ func NewPrinter(t Type, opts Options, d Defaults) (Printer, error) {
 }
 
 // plainPrinter prints any kind that is not temporal.
+//
+//go:noinline
 func plainPrinter(k Kind) Printer {
 	switch {
 	case k == Bool:
-		return func(dst []byte, c *Column, row int) []byte { return strconv.AppendBool(dst, c.Ints[row] != 0) }
+		return func(dst []byte, c *Column, row int) []byte { return appendBool(dst, c.Ints[row] != 0) }
 	case k.IsInteger():
 		return func(dst []byte, c *Column, row int) []byte { return appendInt(dst, c.Ints[row]) }
 	case k == Float32 || k == Float64:
@@ -67,6 +69,8 @@ func plainPrinter(k Kind) Printer {
 }
 
 // printAll is the step that prints each value.
+//
+//go:noinline
 func printAll(printer Printer) step {
 	return func(p pass) {
 		data, spans := p.out.Data, p.out.Spans
@@ -81,18 +85,39 @@ func printAll(printer Printer) step {
 	}
 }
 
+// The two booleans as words, so that neither reading nor printing one needs a branch on its value.
+const (
+	trueWord  = 't' | 'r'<<8 | 'u'<<16 | 'e'<<24
+	falseWord = 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
+)
+
+func appendBool(dst []byte, v bool) []byte {
+	word, length := uint64(falseWord), len("false")
+	if v {
+		word, length = trueWord, len("true")
+	}
+	return binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+length]
+}
+
 // appendFloat prints the shortest digits that read back as v, laid out as Java does.
 func appendFloat(dst []byte, v float64, size int) []byte {
 	abs := math.Abs(v)
 	if abs >= 1e-3 && abs < 1e7 || v == 0 {
 		// No two decimals of 15 digits share a float64, so one that gives v is its shortest.
-		if scaled := int64(abs*1e8 + 0.5); float64(scaled)/1e8 == abs && (size == 64 || v == 0) {
+		whole := splitDigits(uint64(int64(abs)))
+		zeros := bits.TrailingZeros64(whole|1<<56) >> 3
+		places := (7 + zeros) & 15
+		if scaled := int64(abs*floatPow10[places] + 0.5); float64(scaled)/floatPow10[places] == abs && (size == 64 || v == 0) {
 			if math.Signbit(v) {
 				dst = append(dst, '-')
 			}
-			fraction := splitDigits(uint64(scaled) % 1e8)
-			dst = append(appendUint(dst, uint64(scaled)/1e8), '.')
-			return appendWord(dst, fraction, 8-bits.LeadingZeros64(fraction|1)>>3)
+			dst = append(appendWord(dst, whole>>(8*zeros&63), 8-zeros), '.')
+			fraction := (uint64(scaled) - uint64(int64(abs))*pow10[places]) * pow10[16-places]
+			word := splitDigits(fraction / 1e8)
+			if fraction%1e8 != 0 {
+				dst, word = appendWord(dst, word, 8), splitDigits(fraction%1e8)
+			}
+			return appendWord(dst, word, 8-bits.LeadingZeros64(word|1)>>3)
 		}
 		if dst = strconv.AppendFloat(dst, v, 'f', -1, size); v == math.Trunc(v) {
 			dst = append(dst, ".0"...)
@@ -159,7 +184,7 @@ func AppendJSON(dst []byte, c *Column, row int) []byte {
 	}
 	switch k := c.Type.Kind; k {
 	case Bool:
-		return strconv.AppendBool(dst, c.Ints[row] != 0)
+		return appendBool(dst, c.Ints[row] != 0)
 	case Int8, Int16, Int32, Int64:
 		return appendInt(dst, c.Ints[row])
 	case Float32, Float64:

@@ -131,6 +131,8 @@ func sameLayout(a, b []byte) bool {
 }
 
 // parse is the step from text, or from printed numbers.
+//
+//go:noinline
 func (t *times) parse(numbers bool) step {
 	anyISO := len(t.formats) == 0 || t.isoFirst && t.formats[0].iso
 	return func(p pass) {
@@ -222,6 +224,7 @@ func (t *times) needsInstant(k Kind, f *timeFormat) bool {
 	return t.fromIndex || f != nil && f.zoned()
 }
 
+//go:noinline
 func (t *times) printer(k Kind, f *timeFormat) Printer {
 	switch {
 	case k == Date && (f == nil || f.iso):

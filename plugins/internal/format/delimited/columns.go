@@ -145,36 +145,65 @@ func fields(n int) string {
 // escapes until it is taken apart.
 func (s *shape) column(b *record.Batch, st *state, field uint32, nested bool) *record.Column {
 	c := b.NewColumn(stringType, len(st.rows))
-	text, ends, quoted, quote := b.Raw, st.table.ends, st.table.quoted, s.quote
-	spans, nulls, gap := c.Spans[:len(st.rows)], c.Nulls[:len(st.rows)], uint32(len(s.delimiter))
 	nullLength := ^uint32(0)
 	if s.hasNull {
 		nullLength = uint32(len(s.null))
 	}
+	coded := st.findField(c, field, uint32(len(s.delimiter)), nullLength)
+	if len(s.null) > 0 {
+		for row, presence := range c.Nulls {
+			if presence != record.Present && st.rows[row].width > 0 && !s.isNull(b.Text(c.Spans[row])) {
+				c.Nulls[row] = record.Present
+			}
+		}
+	}
+	if coded || st.table.quoted {
+		s.unwrap(b, c, st.table.quoted, nested)
+	}
+	return c
+}
+
+// findField gives c the field's text as it stands, and makes null what is as long as a null. It
+// reports whether any End has codedBit.
+func (st *state) findField(c *record.Column, field, gap, nullLength uint32) (coded bool) {
+	ends, spans, nulls := st.table.ends, c.Spans[:len(st.rows)], c.Nulls[:len(st.rows)]
+	var allEnds uint32
 	for row, place := range st.rows {
 		if place.width == 0 {
 			spans[row], nulls[row] = record.Span{}, record.Null
 			continue
 		}
-		span := record.Span{Start: place.start, End: ends[place.first+field]}
+		start, end := place.start, ends[place.first+field]
 		if field > 0 {
-			span.Start = ends[place.first+field-1]&^codedBit + gap
+			start = ends[place.first+field-1]&^codedBit + gap
 		}
-		if nested {
-			span.End &^= codedBit
+		presence := record.Present
+		if end-start == nullLength {
+			presence = record.Null
 		}
-		switch {
-		case span.End >= codedBit:
-			var null bool
-			if b.Raw, span, null = s.decode(b.Raw, record.Span{Start: span.Start, End: span.End &^ codedBit}); null {
-				nulls[row] = record.Null
-			}
-		case quoted && span.Start < span.End && text[span.Start] == quote:
-			span.Start, span.End = span.Start+1, span.End-1
-		case span.End-span.Start == nullLength && (nullLength == 0 || text[span.Start] == s.null[0] && s.isNull(text[span.Start:span.End])):
-			nulls[row] = record.Null
-		}
-		spans[row] = span
+		spans[row], nulls[row], allEnds = record.Span{Start: start, End: end}, presence, allEnds|end
 	}
-	return c
+	return allEnds >= codedBit
+}
+
+// unwrap takes the quotes and escapes off a column's values.
+func (s *shape) unwrap(b *record.Batch, c *record.Column, quoted, nested bool) {
+	for row, span := range c.Spans {
+		coded := span.End >= codedBit
+		span.End &^= codedBit
+		var null bool
+		switch {
+		case coded && !nested:
+			b.Raw, span, null = s.decode(b.Raw, span)
+		case quoted && span.Start < span.End && b.Raw[span.Start] == s.quote:
+			span.Start, span.End = span.Start+1, span.End-1
+		case coded:
+			null = s.isNull(b.Text(span))
+		default:
+			continue
+		}
+		if c.Spans[row], c.Nulls[row] = span, record.Present; null {
+			c.Nulls[row] = record.Null
+		}
+	}
 }

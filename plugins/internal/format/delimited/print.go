@@ -1,168 +1,134 @@
 package delimited
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/plugins/internal/format/lines"
 )
 
-// flaw is why a value cannot be written so that it reads back the same.
-type flaw struct {
-	cause   record.Cause
-	message string
-}
-
-var (
-	holdsDelimiter = &flaw{"holds-delimiter", "the value holds a delimiter or line break: set escapeChar (Hive's ESCAPED BY), choose another delimiter, or write csv"}
-	holdsEnding    = &flaw{"holds-delimiter", "the record holds the line delimiter, which cannot be escaped: choose another lineDelimiter, or write csv"}
-	equalsNull     = &flaw{"equals-null-format", "the value equals nullFormat, so it would read back as null: set another nullFormat, or escapeChar"}
-	emptyIsNull    = &flaw{"equals-null-format", "the value is empty, as nullFormat is, so it would read back as null: set emptyAsNull if that is meant, or another nullFormat"}
+const (
+	// stretchCells is how many values are printed before they are joined; they stay in the nearest cache.
+	stretchCells = 2048
+	// A value up to shortCell long is copied as a whole block, with no call.
+	shortCell = 32
 )
 
-// printRows is the lines.Printer.
+// printRows is the lines.Printer. It prints a stretch of rows column by column, which keeps each
+// loop simple, and then joins them.
 func (e *encoder) printRows(b *record.Batch, out *lines.Output) {
-	text, columns, last := out.Text, b.Columns[:len(e.columns)], len(e.columns)-1
-	careful := e.settings.CSV.ForceQualifier || !e.onlyNeedles
+	width := len(e.columns)
+	stretch := max(stretchCells/max(width, 1), 32)
+	for from := 0; from < b.Len(); from += stretch {
+		rows := min(stretch, b.Len()-from)
+		out.Scratch, out.Cells = out.Scratch[:0], slices.Grow(out.Cells[:0], rows*width)[:rows*width]
+		for i := range e.columns {
+			e.printColumn(out, out.Cells[i*rows:][:rows], b, i, from)
+		}
+		out.Scratch = slices.Grow(out.Scratch, shortCell)
+		e.joinRows(b, out, from, rows)
+	}
+}
+
+// printColumn adds to Scratch the values of a column from a row on, and says in cells where each lies.
+func (e *encoder) printColumn(out *lines.Output, cells []record.Span, b *record.Batch, index, from int) {
+	column, c, text, begin := &e.columns[index], b.Columns[index], out.Scratch, len(out.Scratch)
+	doubtful := e.settings.CSV.ForceQualifier || !e.onlyNeedles && !column.safe
+	for i, presence := range c.Nulls[from:][:len(cells)] {
+		start, row := len(text), from+i
+		switch {
+		case presence != record.Present || b.Dropped(row):
+			text = append(text, e.null...)
+			cells[i] = record.Span{Start: uint32(start), End: uint32(len(text))}
+			continue
+		case column.print != nil:
+			text = column.print(text, c, row)
+		case column.nested != nil:
+			var problem *flaw
+			text, problem = column.nested.append(text, c.Text(row), &out.Spare)
+			e.reject(b, index, row, problem)
+		default:
+			text = appendCell(text, c.Text(row))
+		}
+		cells[i] = record.Span{Start: uint32(start), End: uint32(len(text))}
+		if len(text) == start || len(e.null) > 0 && text[start] == e.null[0] && len(text)-start == len(e.null) {
+			doubtful = true
+		}
+	}
+	text = slices.Grow(text, shortCell) // lets the needles be sought a vector at a time
+	if column.nested == nil && (doubtful || !column.safe && e.needles.in(text[begin:])) {
+		text = e.guardColumn(text, cells, b, index, from)
+	}
+	out.Scratch = text
+}
+
+func appendCell(dst, value []byte) []byte {
+	if at := len(dst); len(value) <= shortCell && cap(value) >= shortCell && cap(dst)-at >= shortCell {
+		block := [shortCell]byte(value[:shortCell])
+		*(*[shortCell]byte)(dst[at : at+shortCell]) = block
+		return dst[:at+len(value)]
+	}
+	return append(dst, value...)
+}
+
+// guardColumn prints the cells again, in quotes or escaped where they need that.
+func (e *encoder) guardColumn(text []byte, cells []record.Span, b *record.Batch, index, from int) []byte {
+	for i, cell := range cells {
+		if row, start := from+i, len(text); b.Columns[index].Nulls[row] == record.Present && !b.Dropped(row) {
+			var problem *flaw
+			text, problem = e.appendGuarded(text, text[cell.Start:cell.End], index == len(e.columns)-1)
+			cells[i] = record.Span{Start: uint32(start), End: uint32(len(text))}
+			e.reject(b, index, row, problem)
+		}
+	}
+	return text
+}
+
+func (e *encoder) reject(b *record.Batch, index, row int, problem *flaw) {
+	if problem != nil {
+		b.Reject(row, record.Reject{Column: e.columns[index].name, Cause: problem.cause, Message: problem.message})
+	}
+}
+
+// joinRows makes lines of the cells, which are held by column.
+func (e *encoder) joinRows(b *record.Batch, out *lines.Output, from, rows int) {
 	// Delimiters of several bytes may come about where two values meet.
 	checkLine := e.quote == 0 && e.ending.Marks() != "\r\n"
-rows:
-	for row := range b.Len() {
-		if b.Dropped(row) {
+	out.Text = slices.Grow(out.Text, len(out.Scratch)+len(out.Cells)*len(e.delimiter)+rows*len(e.newline)+shortCell)
+	for i := range rows {
+		if b.Dropped(from + i) {
 			continue
 		}
-		rowStart := len(text)
-		for i, c := range columns {
-			if i > 0 {
-				if text = append(text, e.delimiter[0]); len(e.delimiter) > 1 {
-					text = append(text, e.delimiter[1:]...)
-				}
-			}
-			var problem *flaw
-			switch column := &e.columns[i]; {
-			case c.Nulls[row] != record.Present:
-				text = append(text, e.null...)
-			case column.print != nil:
-				start := len(text)
-				text = column.print(text, c, row)
-				if value := text[start:]; len(value) == len(e.null) || len(value) == 0 || !column.safe && (careful || e.needles.in(value)) {
-					out.Scratch = append(out.Scratch[:0], value...)
-					text, problem = e.appendGuarded(text[:start], out.Scratch, i == last)
-				}
-			case column.nested != nil:
-				text, problem = column.nested.append(text, c.Text(row), &out.Scratch)
-			default:
-				if value := c.Text(row); careful || len(value) == 0 || e.needles.in(value) || len(value) == len(e.null) && e.isNull(value) {
-					text, problem = e.appendGuarded(text, value, i == last)
-				} else {
-					text = append(text, value...)
-				}
-			}
-			if problem != nil {
-				text = text[:rowStart]
-				b.Reject(row, record.Reject{Column: e.columns[i].name, Cause: problem.cause, Message: problem.message})
-				continue rows
-			}
-		}
-		text = append(text, e.newline...)
+		start := len(out.Text)
+		line := out.Text[start:cap(out.Text)]
+		line = append(line[:joinCells(line, out.Scratch, out.Cells[min(i, len(out.Cells)):], rows, e.delimiter)], e.newline...)
 		if checkLine {
-			if _, next := e.ending.Line(text[rowStart:]); rowStart+next < len(text) {
-				text = text[:rowStart]
-				b.Reject(row, record.Reject{Cause: holdsEnding.cause, Message: holdsEnding.message})
+			if _, next := e.ending.Line(line); next < len(line) {
+				b.Reject(from+i, record.Reject{Cause: holdsEnding.cause, Message: holdsEnding.message})
 				continue
 			}
 		}
-		out.Text = text
-		out.EndRow(row)
+		out.Text = out.Text[:start+len(line)]
+		out.EndRow(from + i)
 	}
-	out.Text = text
 }
 
-// appendGuarded appends any value, in quotes or escaped if it needs that.
-func (e *encoder) appendGuarded(dst, value []byte, last bool) ([]byte, *flaw) {
-	if len(value) == 0 && e.settings.EmptyAsNull {
-		return append(dst, e.null...), nil
-	}
-	if e.quote != 0 && e.settings.CSV.ForceQualifier {
-		return e.appendQuoted(dst, value), nil
-	}
-	special := e.needles.in(value) || !e.onlyNeedles && slices.ContainsFunc(value, func(c byte) bool { return e.special[c] })
-	switch {
-	case e.quote != 0 && (special || len(value) == 0 || e.isNull(value)):
-		return e.appendQuoted(dst, value), nil
-	case e.isNull(value):
-		return e.appendNotNull(dst, value)
-	case !special:
-		return append(dst, value...), nil
-	case e.escape != 0:
-		return e.appendEscaped(dst, value, nil)
-	}
-	start := len(dst)
-	dst = append(dst, value...)
-	end := len(dst)
-	if !last {
-		dst = append(dst, e.delimiter...)
-	}
-	if e.fieldEnd(dst, start, false) < end || e.ending.Marks() == "\r\n" && bytes.ContainsAny(value, "\r\n") {
-		return dst, holdsDelimiter
-	}
-	return dst[:end], nil
-}
-
-func (e *encoder) appendQuoted(dst, value []byte) []byte {
-	dst = append(dst, e.quote)
-	if e.escape != 0 {
-		for _, c := range value {
-			if c == e.quote || c == e.escape {
-				dst = append(dst, e.escape)
-			}
-			dst = append(dst, c)
+// joinCells copies every step-th cell to line, and returns the length. Both buffers have room to spare.
+func joinCells(line, text []byte, cells []record.Span, step int, delimiter []byte) int {
+	at := 0
+	for i := 0; i < len(cells); i += step {
+		start, length := int(cells[i].Start), int(cells[i].End-cells[i].Start)
+		if length <= shortCell {
+			block := [shortCell]byte(text[start : start+shortCell])
+			*(*[shortCell]byte)(line[at : at+shortCell]) = block
+		} else {
+			copy(line[at:], text[start:start+length])
 		}
-		return append(dst, e.quote)
-	}
-	for {
-		at := bytes.IndexByte(value, e.quote)
-		if at < 0 {
-			return append(append(dst, value...), e.quote)
+		at += length
+		if line[at] = delimiter[0]; len(delimiter) > 1 {
+			copy(line[at:], delimiter)
 		}
-		dst, value = append(append(dst, value[:at+1]...), e.quote), value[at+1:]
+		at += len(delimiter)
 	}
-}
-
-// appendEscaped escapes as Hive does with serialization.escape.crlf set.
-func (e *encoder) appendEscaped(dst, value, separators []byte) ([]byte, *flaw) {
-	start := len(dst)
-	for _, c := range value {
-		switch {
-		case c == '\n':
-			dst = append(dst, e.escape, 'n')
-		case c == '\r':
-			dst = append(dst, e.escape, 'r')
-		case c != e.delimiter[0] && c != e.escape && !slices.Contains(separators, c):
-			dst = append(dst, c)
-		case c == 'n' || c == 'r':
-			return dst, holdsDelimiter
-		default:
-			dst = append(dst, e.escape, c)
-		}
-	}
-	if e.isNull(dst[start:]) {
-		return dst, equalsNull
-	}
-	return dst, nil
-}
-
-// appendNotNull writes a value that equals nullFormat, by escaping one of its characters.
-func (e *encoder) appendNotNull(dst, value []byte) ([]byte, *flaw) {
-	at := bytes.IndexFunc(value, func(r rune) bool { return r != 'n' && r != 'r' })
-	switch {
-	case len(value) == 0:
-		return dst, emptyIsNull
-	case e.escape == 0 || at < 0:
-		return dst, equalsNull
-	case slices.Contains(value, e.escape):
-		return e.appendEscaped(dst, value, nil)
-	}
-	return append(append(append(dst, value[:at]...), e.escape), value[at:]...), nil
+	return max(at-len(delimiter), 0)
 }

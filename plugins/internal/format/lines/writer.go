@@ -49,8 +49,9 @@ func (w *Writer) SetHeader(text []byte) error {
 // Output is one batch as text.
 type Output struct {
 	Text []byte
-	// Scratch is for the Printer's own use.
-	Scratch []byte
+	// These are for the Printer's own use.
+	Scratch, Spare []byte
+	Cells          []record.Span
 
 	rows    []printedRow
 	records int64

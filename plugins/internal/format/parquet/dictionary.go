@@ -50,31 +50,64 @@ func (d *dictionary) value(id uint32) []byte { return d.plain[d.ends[id]:d.ends[
 func (d *dictionary) add(ids []uint32, plain []byte, s storage) []uint32 {
 	padded := plain[:len(plain)+slack]
 	for at := 0; at < len(plain); {
-		words := padded[at : at+16]
-		key := dictionaryKey{le.Uint64(words), le.Uint64(words[8:])}
-		length := s.plainLength(words)
-		if length <= 16 {
-			key.head &= keyMasks[length].head
-			key.tail &= keyMasks[length].tail
-		} else {
-			key.tail = maphash.Bytes(hashSeed, plain[at:at+length])
+		ids, at = d.addKnown(ids, padded, at, s.width)
+		if at < len(plain) {
+			value := plain[at : at+s.plainLength(padded[at:])]
+			ids, at = append(ids, d.number(value)), at+len(value)
 		}
-		mask := uint64(len(d.slots) - 1)
-		for slot := key.hash() & mask; ; slot = (slot + 1) & mask {
-			id := d.slots[slot]
-			if id == 0 {
-				ids = append(ids, d.insert(slot, key, plain[at:at+length]))
-				break
-			}
-			if d.keys[id-1] == key && (length <= 16 || bytes.Equal(d.value(id-1), plain[at:at+length])) {
-				ids = append(ids, id-1)
-				break
-			}
-		}
-		at += length
 	}
 	d.plain = slices.Grow(d.plain, slack)
 	return ids
+}
+
+// addKnown goes on from at for as long as the values are short and not new, and ids has room. It
+// makes no call, so all its state stays in registers.
+func (d *dictionary) addKnown(ids []uint32, padded []byte, at, width int) ([]uint32, int) {
+	slots, keys, room, count := d.slots, d.keys, ids[:cap(ids)], len(ids)
+	for ; at < len(padded)-slack && count < len(room); count++ {
+		words, length := (*[16]byte)(padded[at:at+16]), width
+		if width == 0 {
+			length = 4 + int(le.Uint32(words[:]))
+		}
+		if uint(length) > 16 {
+			break
+		}
+		key := shortKey(words, length)
+		slot := key.hash()
+		id := slots[slot&uint64(len(slots)-1)]
+		for id != 0 && keys[id-1] != key {
+			slot++
+			id = slots[slot&uint64(len(slots)-1)]
+		}
+		if id == 0 {
+			break
+		}
+		room[count], at = id-1, at+length
+	}
+	return room[:count], at
+}
+
+func shortKey(words *[16]byte, length int) dictionaryKey {
+	mask := &keyMasks[length]
+	return dictionaryKey{le.Uint64(words[:8]) & mask.head, le.Uint64(words[8:]) & mask.tail}
+}
+
+// number returns the number of a value, which has slack, and gives it one if it is new.
+func (d *dictionary) number(value []byte) uint32 {
+	key := shortKey((*[16]byte)(value[:16]), min(len(value), 16))
+	if len(value) > 16 {
+		key.tail = maphash.Bytes(hashSeed, value)
+	}
+	mask := uint64(len(d.slots) - 1)
+	for slot := key.hash() & mask; ; slot = (slot + 1) & mask {
+		id := d.slots[slot]
+		if id == 0 {
+			return d.insert(slot, key, value)
+		}
+		if d.keys[id-1] == key && (len(value) <= 16 || bytes.Equal(d.value(id-1), value)) {
+			return id - 1
+		}
+	}
 }
 
 func (d *dictionary) insert(slot uint64, key dictionaryKey, value []byte) uint32 {
