@@ -76,7 +76,7 @@ SHAPES = [
     Case("nested-parquet-json", PARQUET, JSON, shape=shapes.NESTED),
     Case("many-files-csv-parquet", CSV, PARQUET, shape=shapes.MANY_FILES),
 ]
-for shape in (shapes.NARROW, shapes.WIDE, shapes.NUMERIC, shapes.LONG_TEXT, shapes.QUOTED):
+for shape in (shapes.NARROW, shapes.WIDE, shapes.NUMERIC, shapes.LONG_TEXT, shapes.LARGE_ROWS, shapes.QUOTED):
     SHAPES += [
         Case(f"{shape.name}-csv-parquet", CSV, PARQUET, shape=shape),
         Case(f"{shape.name}-parquet-csv", PARQUET, CSV, shape=shape),
@@ -91,6 +91,7 @@ SMALL = [
 
 COSTS = [
     Case("one-channel", CSV, PARQUET, (), channels=1, baseline="csv-parquet"),
+    Case("ten-times", CSV, PARQUET, times=10, baseline="csv-parquet"),
     Case("three-dx", CSV, PARQUET, transform=THREE_DX, baseline="csv-parquet"),
     Case("expr", CSV, PARQUET, transform=EXPR, baseline="csv-parquet"),
     Case("tenth-dirty", CSV, PARQUET, shape=shapes.DIRTY, baseline="csv-parquet"),

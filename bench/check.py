@@ -33,7 +33,8 @@ def expected(case: Case) -> Checksum:
     if case.source.format == "unparsed":
         return Checksum(*copies.digest(data.files(case.shape, case.source)))
     clean = f"(SELECT * FROM {data.records(case.shape)} WHERE NOT ({case.shape.dirty or 'false'}))"
-    return checksum(case, f"({case.transform.query(clean)})")
+    once = checksum(case, f"({case.transform.query(clean)})")
+    return Checksum(once.rows * case.times, once.total * case.times)
 
 
 def found(task: Task, scratch: Path) -> tuple[Checksum, int | None]:

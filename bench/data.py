@@ -39,6 +39,17 @@ def files(shape: Shape, form: Form) -> Path:
     return cached(shape, f"{form.format}-{form.codec}", lambda into: write(shape, form, into))
 
 
+def repeated(shape: Shape, form: Form, times: int) -> Path:
+    """As files() gives, for a text form, with the file's content several times over."""
+    once = files(shape, form)
+
+    def make(directory: Path) -> None:
+        with (directory / form.file_name).open("wb") as file:
+            subprocess.run(["cat", *[once / form.file_name] * times], stdout=file, check=True)
+
+    return once if times == 1 else cached(shape, f"{once.name}-times-{times}", make)
+
+
 def write(shape: Shape, form: Form, directory: Path) -> None:
     if form.format == "unparsed":
         copies.write(shape, directory)

@@ -50,6 +50,7 @@ class Case:
     peers: tuple[Tool, ...] = ("duckdb",)
     shape: Shape = USUAL
     channels: int = 2
+    times: int = 1  # how often the source's one file holds the shape's records
     transform: Transform = Transform()
     baseline: str = ""  # another case, whose time with sluice this one's is compared with
 

@@ -98,7 +98,7 @@ class Runner(ExitStack):
     def place_source(self, case: Case) -> str:
         if case.source.format == "index":
             return self.place_index(case)
-        local = data.files(case.shape, case.source)
+        local = data.repeated(case.shape, case.source, case.times)
         if not case.source.hdfs:
             return str(local)
         remote = f"/{env.RUN_NAME}-{case.shape.name}-{local.name}"

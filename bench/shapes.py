@@ -53,6 +53,7 @@ def joined(separator: str, *parts: str) -> str:
     return f"concat_ws({separator}, {', '.join(parts)})"
 
 
+SPACE = "' '"
 CITY = one_of("北京 上海 广州 深圳 杭州 成都 武汉 西安 南京 重庆 乌鲁木齐 呼和浩特")
 CHINESE = one_of("数据 同步 订单 用户 商品 物流 支付 完成 仓库 发货 评价 满意 退款 客服 优惠 会员 新品 包装 快速 质量")
 ENGLISH = one_of("order parcel arrived late early the a box was customer refund asked for and with damaged fine thanks")
@@ -100,8 +101,11 @@ WIDE = Shape("wide", (ID, *repeated(USUAL.columns[1:], 299)), rows=250_000)
 NUMERIC = Shape("numeric", (ID, *repeated(NUMBERS, 19)), rows=6_000_000)
 LONG_TEXT = Shape(
     "long-text",
-    (ID, CREATED, Column("body", "string", joined("' '", *[ENGLISH, ENGLISH, CHINESE] * 110))),
+    (ID, CREATED, Column("body", "string", joined(SPACE, *[ENGLISH, ENGLISH, CHINESE] * 110))),
     rows=500_000,
+)
+LARGE_ROWS = Shape(
+    "large-rows", (ID, Column("body", "string", f"repeat({joined(SPACE, *[ENGLISH] * 90)}, 100)")), rows=20_000
 )
 QUOTED_TEXT = joined("''", ENGLISH, "', \"'", CHINESE, "'\" '", ENGLISH, "if({r} % 4 = 0, chr(10), ', ')", ENGLISH)
 QUOTED = Shape("quoted", (ID, *repeated((Column("note", "string", QUOTED_TEXT),), 5)), rows=5_000_000)
