@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"path"
-	"sync"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -17,15 +16,9 @@ import (
 )
 
 const (
-	// The library waits for the DataNodes every few packets, so writes queue up behind it.
-	pieceSize   = 4 * packetSize
-	piecesAhead = 16
-
 	completeTimeout = time.Minute
 	discardTimeout  = 3 * time.Second
 )
-
-var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
 // create makes a file and its parents. A blockSize of 0 is the configured one.
 func (c *client) create(name string, perm fs.FileMode, blockSize int64) (*hdfs.FileWriter, error) {
@@ -66,7 +59,7 @@ func (s *hdfsStore) claim(ctx context.Context, name string) error {
 }
 
 func (s *hdfsStore) Create(ctx context.Context, name string, perm fs.FileMode) (File, error) {
-	f := &hdfsFile{ctx: ctx, store: s, name: name, stopped: make(chan struct{})}
+	f := &hdfsFile{ctx: ctx, store: s, name: name}
 	var tried bool
 	var coded Info
 	c, err := s.hold(ctx, "create", name, func(c *client) error {
@@ -96,7 +89,7 @@ func (s *hdfsStore) Create(ctx context.Context, name string, perm fs.FileMode) (
 	} else if err != nil {
 		return nil, err
 	}
-	f.client = c
+	f.client, f.behind.to = c, f.stream
 	return f, nil
 }
 
@@ -108,26 +101,15 @@ type hdfsFile struct {
 	name   string
 	client *client // nil once given back
 	stream *hdfs.FileWriter
+	behind writeBehind // as the library waits for the DataNodes every few packets
 	size   int64
 	err    error
 	done   bool
-
-	piece   []byte
-	queue   chan []byte // made with the first full piece
-	stopped chan struct{}
-	sendErr error // set before stopped is closed
 }
 
 func (f *hdfsFile) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0 && f.err == nil; {
-		if f.piece == nil {
-			f.piece = pieces.Get().(*[pieceSize]byte)[:0]
-		}
-		n := min(len(rest), pieceSize-len(f.piece))
-		f.piece, rest = append(f.piece, rest[:n]...), rest[n:]
-		if len(f.piece) == pieceSize {
-			f.enqueue()
-		}
+	if f.err == nil {
+		f.fail(f.behind.write(p))
 	}
 	if f.err != nil {
 		return 0, f.err
@@ -136,49 +118,11 @@ func (f *hdfsFile) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (f *hdfsFile) enqueue() {
-	if f.queue == nil {
-		f.queue = make(chan []byte, piecesAhead)
-		go f.send(f.queue)
-	}
-	select {
-	case f.queue <- f.piece:
-	case <-f.stopped:
-		f.fail(f.sendErr)
-	}
-	f.piece = nil
-}
-
-func (f *hdfsFile) send(queue <-chan []byte) {
-	defer close(f.stopped)
-	for piece := range queue {
-		if _, f.sendErr = f.stream.Write(piece); f.sendErr != nil {
-			return
-		}
-		pieces.Put((*[pieceSize]byte)(piece[:pieceSize]))
-	}
-}
-
-// drain waits until the library has all that was queued.
-func (f *hdfsFile) drain() error {
-	if f.queue != nil {
-		close(f.queue)
-		f.queue = nil
-		<-f.stopped
-	}
-	return f.sendErr
-}
-
 func (f *hdfsFile) Close() error {
 	if f.done || f.err != nil {
 		return f.err
 	}
-	if f.piece != nil {
-		f.enqueue()
-	}
-	if f.err == nil {
-		f.fail(f.drain())
-	}
+	f.fail(f.behind.finish())
 	if f.err == nil {
 		f.fail(f.complete())
 	}
@@ -240,7 +184,7 @@ func (f *hdfsFile) Abort() {
 		return
 	}
 	f.client.sever()
-	_ = f.drain()
+	f.behind.stop()
 	_ = f.stream.Abandon() // with no connection left, this only ends the library's goroutines
 	f.store.give(f.client, f.err)
 	f.client, f.err = nil, cmp.Or(f.err, fs.ErrClosed)

@@ -2,8 +2,11 @@
 
 package filestore
 
-import "os"
+import (
+	"io"
+	"os"
+)
 
-func startWriteBack(*os.File, int64, int64) {}
+func diskWriter(f *os.File) io.Writer { return f }
 
 func hasACL(string) bool { return false }
