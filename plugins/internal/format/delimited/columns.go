@@ -60,7 +60,9 @@ func (s *shape) listRows(b *record.Batch, st *state) {
 			st.rows = append(st.rows, place{start, first, width})
 			b.Origins = append(b.Origins, record.Origin{Record: record.Span{Start: start, End: end}})
 		}
-		start, first = end+uint32(s.ending.At(text[end:])), next
+		if start, first = end+1, next; len(s.ending) > 1 || int(end) == len(text) || text[end] == '\r' {
+			start = end + uint32(s.ending.At(text[end:]))
+		}
 	}
 }
 

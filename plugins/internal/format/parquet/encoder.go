@@ -45,6 +45,8 @@ type encoder struct {
 	schema  *schema.Schema
 	columns []*outputNode
 	leaves  []*outputLeaf
+
+	spareChunks chan []chunkWriter // grown buffers, on their way from a closed file to the next
 }
 
 // NewEncoder returns the Parquet encoder, and adds any fault in its settings to p.
@@ -54,7 +56,7 @@ func NewEncoder(common format.WriteSettings, own WriteSettings, p *job.Params, e
 		p.Fault("compress", "Parquet cannot be written with %q; use snappy, gzip, zstd, lz4, lz4_raw, brotli or none", common.Compress)
 	}
 	return &encoder{
-		settings: own, params: p, defaults: env.Defaults, codec: page.Codec(codec),
+		settings: own, params: p, defaults: env.Defaults, codec: page.Codec(codec), spareChunks: make(chan []chunkWriter, 2),
 		properties: pq.NewWriterProperties(pq.WithVersion(pq.V1_0), pq.WithCreatedBy(createdBy), pq.WithCompression(codec)),
 	}
 }

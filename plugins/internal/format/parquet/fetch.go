@@ -20,6 +20,9 @@ type fetcher struct {
 	stream   io.ReadCloser
 	buffered *bufio.Reader
 	position int64
+
+	large      []byte // see pageReader.take
+	largeClaim int
 }
 
 // readAt fills p from a range that lies within the file.

@@ -84,6 +84,26 @@ func (r *pageReader) readHeader() (page.Header, error) {
 	}
 }
 
+// take returns the next bytes, which last until any column of the file reads on. A page larger
+// than the window goes through a buffer that all the columns share.
+func (r *pageReader) take(size int) ([]byte, error) {
+	if size <= max(r.share, len(r.unread)) {
+		if err := r.fill(size); err != nil {
+			return nil, err
+		}
+		taken := r.unread[:size]
+		r.unread = r.unread[size:]
+		return taken, nil
+	}
+	if err := r.budget.claim(&r.fetcher.largeClaim, max(size, r.fetcher.largeClaim)); err != nil {
+		return nil, err
+	}
+	taken := slices.Grow(r.fetcher.large[:0], size)[:size]
+	had, from := copy(taken, r.unread), r.next
+	r.fetcher.large, r.unread, r.next = taken, nil, from+int64(size-had)
+	return taken, r.fetcher.readAt(taken[had:], from)
+}
+
 // read returns the next page, checked and decompressed. The body has slack, and is overwritten by the next.
 func (r *pageReader) read() (page.Header, []byte, error) {
 	h, err := r.readHeader()
@@ -96,11 +116,10 @@ func (r *pageReader) read() (page.Header, []byte, error) {
 	if err := r.budget.claim(&r.bodyClaim, h.PlainSize); err != nil {
 		return h, nil, err
 	}
-	if err := r.fill(h.Stored); err != nil {
+	stored, err := r.take(h.Stored)
+	if err != nil {
 		return h, nil, err
 	}
-	stored := r.unread[:h.Stored]
-	r.unread = r.unread[h.Stored:]
 	if h.HasCRC && crc32.ChecksumIEEE(stored) != h.CRC {
 		return h, nil, errors.New("the file is damaged: a page does not match its checksum")
 	}

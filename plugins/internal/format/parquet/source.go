@@ -208,7 +208,7 @@ func (s *source) openGroup() error {
 		return nil
 	}
 	var total int64
-	s.budget.used = 0
+	s.budget.used, s.fetcher.largeClaim = 0, 0
 	for i, leaf := range s.leaves {
 		c, chunk, start := s.cursors[i], group.Columns[leaf.index], f.chunkStart(index, leaf.index)
 		meta := chunk.MetaData

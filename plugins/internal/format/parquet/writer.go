@@ -53,7 +53,11 @@ func (e *encoder) NewFile(w io.Writer) (format.File, error) {
 		out:     bufio.NewWriterSize(w, 128<<10),
 		written: int64(len(magic)),
 		footer:  metadata.NewFileMetadataBuilder(e.schema, e.properties, keys),
-		chunks:  make([]chunkWriter, len(e.leaves)),
+	}
+	select {
+	case f.chunks = <-e.spareChunks:
+	default:
+		f.chunks = make([]chunkWriter, len(e.leaves))
 	}
 	f.memory.maker.codec = e.codec
 	for i, leaf := range e.leaves {
@@ -117,6 +121,11 @@ func (f *fileWriter) Close() error {
 	if err := f.flush(); err != nil {
 		return err
 	}
+	select {
+	case f.spareChunks <- f.chunks:
+	default:
+	}
+	f.chunks = nil
 	meta, err := f.footer.Finish()
 	if err != nil {
 		return err
