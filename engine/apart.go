@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,30 +12,6 @@ import (
 	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/report"
 )
-
-// Share is one of Count parts of a plan. Index counts from 0.
-type Share struct{ Index, Count int }
-
-var wholePlan = Share{0, 1}
-
-func (s Share) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
-
-// Type names the form that Set reads, so that a Share can be a flag.
-func (*Share) Type() string { return "I/N" }
-
-// Set reads a share as String writes it.
-func (s *Share) Set(text string) error {
-	before, after, _ := strings.Cut(text, "/")
-	index, indexErr := strconv.Atoi(before)
-	count, countErr := strconv.Atoi(after)
-	if indexErr != nil || countErr != nil || index < 0 || index >= count {
-		return errors.New("write a share as I/N, with I from 0 to N-1")
-	}
-	*s = Share{index, count}
-	return nil
-}
-
-func (s Share) has(task int) bool { return task%s.Count == s.Index }
 
 // Apart is a run whose steps are taken by separate processes, which share only the Work folder.
 // Each is given the same job, parsed anew for every step.
@@ -56,8 +30,6 @@ func (a Apart) each(ctx context.Context, step func(context.Context, *execution) 
 		return step(ctx, x)
 	})
 }
-
-func entryPrefix(number int) string { return fmt.Sprintf("entry%d.", number) }
 
 // Plan plans the job and prepares its targets. If the folder holds an unfinished run of the same
 // job and input, that run is kept with its finished tasks.
@@ -242,92 +214,4 @@ func missingReceipts(missing []Task, total int) error {
 	}
 	return fmt.Errorf("%d of %d tasks have no receipt (%s); run their shares, where task T is in share T mod N, and commit again",
 		len(missing), total, strings.Join(ids, ", "))
-}
-
-// Tally follows the receipts of a run as they come in.
-type Tally struct {
-	report.Sample
-	Finished int // tasks
-
-	seen map[string]bool
-}
-
-// Update adds the receipts that are new in the work folder.
-func (t *Tally) Update(ctx context.Context, work Folder) error {
-	names, err := work.List(ctx)
-	if err != nil {
-		return err
-	}
-	if t.seen == nil {
-		t.seen = map[string]bool{}
-	}
-	for _, name := range names {
-		if _, rest, _ := strings.Cut(name, "."); t.seen[name] || !strings.HasPrefix(rest, resultPrefix) {
-			continue
-		}
-		var result taskResult
-		if _, err := (journal{work}).get(ctx, name, &result); err != nil {
-			return err
-		}
-		t.seen[name] = true
-		t.Finished++
-		t.Records += result.Records.Read
-		t.Dirty += result.Records.Dirty
-		t.Bytes += result.Bytes
-	}
-	return nil
-}
-
-// Discard removes the proofs of a commit from a work folder, after which Commit cannot be repeated.
-// It reports false, and removes nothing, while the folder holds an unfinished run.
-func Discard(ctx context.Context, work Folder) (bool, error) {
-	names, err := work.List(ctx)
-	holds := func(file string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+file) })
-	}
-	if err != nil || holds(runFile) || holds(committedFile) && slices.Contains(names, partlyFile) {
-		return false, err
-	}
-	for _, name := range names {
-		if strings.HasSuffix(name, "."+committedFile) || name == partlyFile {
-			err = errors.Join(err, work.Remove(ctx, name))
-		}
-	}
-	return true, err
-}
-
-// prefixed gives each entry its own part of the work folder.
-type prefixed struct {
-	Folder
-	prefix string
-}
-
-func (p prefixed) Put(ctx context.Context, name string, content io.ReadSeeker) error {
-	return p.Folder.Put(ctx, p.prefix+name, content)
-}
-
-func (p prefixed) Claim(ctx context.Context, name string) error {
-	return p.Folder.Claim(ctx, p.prefix+name)
-}
-
-func (p prefixed) Get(ctx context.Context, name string) (io.ReadCloser, error) {
-	return p.Folder.Get(ctx, p.prefix+name)
-}
-
-func (p prefixed) List(ctx context.Context) ([]string, error) {
-	all, err := p.Folder.List(ctx)
-	var names []string
-	for _, name := range all {
-		if rest, ok := strings.CutPrefix(name, p.prefix); ok {
-			names = append(names, rest)
-		}
-	}
-	return names, err
-}
-
-func (p prefixed) Remove(ctx context.Context, name string) error {
-	if name == "" {
-		return nil // the folder is the user's
-	}
-	return p.Folder.Remove(ctx, p.prefix+name)
 }

@@ -4,41 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/engine/job"
-	"github.com/sluice/sluice/engine/report"
-	"github.com/sluice/sluice/engine/retry"
 )
-
-// Options are a run's settings that do not come from a job file. The zero value is usable.
-type Options struct {
-	Channels int // overrides the jobs' own
-	JobID    string
-	Log      *slog.Logger
-	Stdout   io.Writer
-	StateDir string // default: sluice in the user's state folder
-	// DirtyFile is a path or URL for the dirty records of all the jobs.
-	DirtyFile string
-	// Replay is the path or URL of a dirty file, whose records are read in place of the input.
-	Replay string
-	// Fresh discards the work of an unfinished run instead of resuming it.
-	Fresh bool
-	// RunKey names the run, so that repeating it on unchanged input does nothing.
-	RunKey string
-	// OpenFolder reaches the folders that are given by URL.
-	OpenFolder func(url string, env *Env) (Folder, io.Closer, error)
-	// Progress is called a few times a second, from one goroutine.
-	Progress ProgressFunc
-	// Announce is given Run's report just before Run returns it. A kill until then leaves the run
-	// unfinished, so what takes time between a run and the process's exit is best done here.
-	Announce func(*report.Report)
-}
 
 // entry is one element of a job's content, with its plugins made.
 type entry struct {
@@ -104,31 +75,6 @@ func (r Registry) equip(e *entry) {
 			e.hosts = append(e.hosts, host)
 		}
 	}
-}
-
-func newEnv(j *job.Job, opts Options) *Env {
-	log := slog.New(slog.DiscardHandler)
-	if opts.Log != nil {
-		log = slog.New(redactingHandler{opts.Log.Handler(), j})
-	}
-	env := &Env{
-		Log:           log,
-		Stdout:        opts.Stdout,
-		Channels:      runtime.GOMAXPROCS(0),
-		MaxRecordSize: j.MaxRecordSize,
-		AllowEmpty:    j.AllowEmpty,
-		Defaults:      j.Defaults,
-		Retry:         retry.Policy{Budget: j.RetryBudget, Log: log},
-	}
-	if opts.Channels > 0 {
-		env.Channels = opts.Channels
-	} else if j.Channels > 0 {
-		env.Channels = j.Channels
-	}
-	if env.Stdout == nil {
-		env.Stdout = io.Discard
-	}
-	return env
 }
 
 func build[T any](plugins []Plugin[T], role string, named job.Plugin, env *Env) (built T) {
@@ -226,26 +172,4 @@ func (e *entry) close() {
 	if err := errors.Join(e.reader.Close(), e.writer.Close()); err != nil {
 		e.env.Log.Debug("closing connections", "error", err)
 	}
-}
-
-// redactingHandler is the last guard against a secret in a log line.
-type redactingHandler struct {
-	slog.Handler
-	job *job.Job
-}
-
-func (h redactingHandler) Handle(ctx context.Context, r slog.Record) error {
-	clean := slog.NewRecord(r.Time, r.Level, h.job.Redact(r.Message), r.PC)
-	r.Attrs(func(a slog.Attr) bool {
-		if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
-			a = slog.String(a.Key, h.job.Redact(a.Value.String()))
-		}
-		clean.AddAttrs(a)
-		return true
-	})
-	return h.Handler.Handle(ctx, clean)
-}
-
-func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return redactingHandler{h.Handler.WithAttrs(attrs), h.job}
 }

@@ -96,19 +96,3 @@ func guarded(step func() error) (err error) {
 	}()
 	return step()
 }
-
-// redacted is an error whose text has had the job's secrets taken out.
-type redacted struct {
-	error
-	text string
-}
-
-func (r redacted) Error() string { return r.text }
-func (r redacted) Unwrap() error { return r.error }
-
-func redact(j *job.Job, err error) error {
-	if err == nil {
-		return nil
-	}
-	return redacted{err, j.Redact(err.Error())}
-}

@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +14,30 @@ import (
 	"github.com/sluice/sluice/engine/report"
 	"github.com/sluice/sluice/engine/retry"
 )
+
+// Share is one of Count parts of a plan. Index counts from 0.
+type Share struct{ Index, Count int }
+
+var wholePlan = Share{0, 1}
+
+func (s Share) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
+
+// Type names the form that Set reads, so that a Share can be a flag.
+func (*Share) Type() string { return "I/N" }
+
+// Set reads a share as String writes it.
+func (s *Share) Set(text string) error {
+	before, after, _ := strings.Cut(text, "/")
+	index, indexErr := strconv.Atoi(before)
+	count, countErr := strconv.Atoi(after)
+	if indexErr != nil || countErr != nil || index < 0 || index >= count {
+		return errors.New("write a share as I/N, with I from 0 to N-1")
+	}
+	*s = Share{index, count}
+	return nil
+}
+
+func (s Share) has(task int) bool { return task%s.Count == s.Index }
 
 // A run's gate is an empty file that is there while its tasks are wanted. It goes before a commit
 // or an abort starts, so a task that finds it there after its own last write can leave the tidying

@@ -9,70 +9,20 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
 	"github.com/sluice/sluice/cmd/sluice/internal/yarn"
 	"github.com/sluice/sluice/engine"
-	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/report"
 )
 
 const (
-	usualWorkers = 16
 	// workerChannels stands in for the count of cores, as a container sees all those of its host.
 	workerChannels = 2
 	tidyTimeout    = 20 * time.Second
 )
-
-type yarnFlags struct {
-	on                       choice
-	workers                  uint
-	queue, work, hadoop, jar string
-	properties               []string
-	only                     *pflag.FlagSet // those that need --on yarn
-}
-
-func (f *yarnFlags) declare(flags *pflag.FlagSet) {
-	f.on = choice{"local", []string{"local", "yarn"}}
-	flags.Var(&f.on, "on", "where the tasks run")
-	f.only = pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.only.UintVar(&f.workers, "workers", usualWorkers, "on YARN, the most containers to use")
-	f.only.StringVar(&f.queue, "queue", "", "on YARN, the `queue` to submit to")
-	f.only.StringVar(&f.work, "work", "", "on YARN, the work directory's `URL` (default under .sluice in the HDFS home)")
-	f.only.StringVar(&f.hadoop, "hadoop", "", "Hadoop's mapred or hadoop `command` (default from PATH or HADOOP_HOME)")
-	f.only.StringVar(&f.jar, "streaming-jar", "", "the `jar` of Hadoop Streaming, to submit with \"hadoop jar\"")
-	f.only.StringArrayVar(&f.properties, "hadoop-conf", nil, "a property of the Hadoop job, as `k=v`; repeatable")
-	flags.AddFlagSet(f.only)
-}
-
-// chosen is true also of a stray flag, which runOnYARN refuses: the job must not run here by mistake.
-func (f *yarnFlags) chosen() bool {
-	chosen := f.on.value == "yarn"
-	f.only.VisitAll(func(flag *pflag.Flag) { chosen = chosen || flag.Changed })
-	return chosen
-}
-
-func (f *runFlags) checkYARN(names []string) error {
-	switch {
-	case f.yarn.on.value != "yarn":
-		return errors.New("--workers, --queue, --work and the Hadoop flags go with --on yarn")
-	case runtime.GOOS != "linux":
-		return fmt.Errorf("the containers run this very binary, which is built for %s; submit from a Linux host", runtime.GOOS)
-	case len(names) != 1:
-		return errors.New("--on yarn takes one job file")
-	case f.replay != "":
-		return errors.New("a replay runs in one process; leave out --on yarn")
-	case f.yarn.workers == 0:
-		return errors.New("--workers must be at least 1")
-	}
-	return nil
-}
 
 func (f *runFlags) runOnYARN(ctx context.Context, names []string, opts engine.Options) *report.Report {
 	began := time.Now()
@@ -270,30 +220,4 @@ func (r *yarnRun) tidy(ctx context.Context, lease *engine.Lease) {
 	if err = errors.Join(err, r.work.Remove(ctx, "")); err != nil {
 		r.opts.Log.Warn("could not tidy the work directory; the next run will", "error", err)
 	}
-}
-
-func workerCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: yarn.WorkerCommand, Hidden: true, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return yarn.Work(command.Context(), doShare) },
-	}
-}
-
-func doShare(ctx context.Context, bundle *yarn.Bundle, imports *job.Imports, share engine.Share) *report.Report {
-	flags := jobFlags{channels: uint(bundle.Channels), logLevel: bundle.LogLevel}
-	level, _ := flags.level() // the submitter has checked it
-	opts := flags.options(newScreen(level, false, "").log)
-	var saved savedJob
-	if err := json.Unmarshal(bundle.Job, &saved); err != nil {
-		return engine.Failure(time.Now(), err, opts)
-	}
-	s, err := newSteps(&saved, imports, opts)
-	if err == nil {
-		defer s.Close()
-		err = s.open(bundle.Work)
-	}
-	if err != nil {
-		return s.failure(err)
-	}
-	return s.task(ctx, share)
 }

@@ -6,11 +6,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
@@ -130,44 +127,4 @@ func (s *screen) summarise(r *report.Report, dataX bool) {
 	if dataX {
 		_ = r.WriteDataX(s)
 	}
-}
-
-// plainHandler writes log lines for people: the time, the message, then key=value pairs.
-type plainHandler struct {
-	out   io.Writer
-	level slog.Level
-	attrs string
-}
-
-func (h plainHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
-
-func (h plainHandler) Handle(_ context.Context, r slog.Record) error {
-	message := r.Message
-	if strings.ContainsFunc(message, unicode.IsControl) {
-		message = strconv.Quote(message)
-	}
-	line := fmt.Sprintf("%s %-5s %s", r.Time.Format(time.DateTime), r.Level, message)
-	r.Attrs(func(a slog.Attr) bool {
-		line += plainAttr(a)
-		return true
-	})
-	_, err := io.WriteString(h.out, line+h.attrs+"\n")
-	return err
-}
-
-func (h plainHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	for _, a := range attrs {
-		h.attrs += plainAttr(a)
-	}
-	return h
-}
-
-func (h plainHandler) WithGroup(string) slog.Handler { return h }
-
-func plainAttr(a slog.Attr) string {
-	value := a.Value.String()
-	if strings.ContainsFunc(value, func(r rune) bool { return r == ' ' || unicode.IsControl(r) }) {
-		value = strconv.Quote(value)
-	}
-	return " " + a.Key + "=" + value
 }
