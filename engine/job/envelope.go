@@ -43,7 +43,7 @@ type settingBlock struct {
 	AllowEmpty    bool          `key:"allowEmpty" doc:"Succeed when a wildcard matches nothing, or when no records replace existing data. It may stand among a reader's or writer's parameters too, and holds for the whole job."`
 	MaxRecordSize Size          `key:"maxRecordSize" default:"64MiB" min:"1" max:"1GiB" doc:"The size of the largest record."`
 	DirtyFile     string        `key:"dirtyFile" variables:"nonblank" doc:"The path or URL where dirty records are saved. The default is a file in the user's state folder."`
-	RetryBudget   time.Duration `key:"retryBudget" unit:"s" min:"0" doc:"How long an outage is ridden out before the job gives up."`
+	RetryBudget   time.Duration `key:"retryBudget" unit:"s" min:"0" doc:"How long an outage is ridden out before the job gives up. The default, which 0 means too, is 2 minutes."`
 	KeyVersion    Refused       `key:"keyVersion" doc:"Encrypted values cannot be read; give secrets as ${env:NAME} or ${file:PATH}."`
 }
 

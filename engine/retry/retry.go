@@ -2,6 +2,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,31 +12,24 @@ import (
 )
 
 const (
-	// DefaultBudget covers a NameNode failover or a search node's restart.
-	DefaultBudget = 2 * time.Minute
+	// defaultBudget covers a NameNode failover or a search node's restart.
+	defaultBudget = 2 * time.Minute
 
 	firstPause   = 50 * time.Millisecond
 	longestPause = 5 * time.Second
 	logEvery     = 10 * time.Second
 )
 
-type transient struct {
-	error
-	patience time.Duration
-}
+type transient struct{ error }
 
 func (t transient) Unwrap() error { return t.error }
 
 // Transient marks an error as one that may pass by itself.
-func Transient(err error) error { return Lasting(err, 0) }
-
-// Lasting is Transient for a fault known to take longer than DefaultBudget to pass, such as a dead
-// DataNode. It is waited for that long, unless the job set its own budget.
-func Lasting(err error, patience time.Duration) error {
+func Transient(err error) error {
 	if err == nil {
 		return nil
 	}
-	return transient{err, patience}
+	return transient{err}
 }
 
 // IsTransient reports whether err is marked as passing, even if its budget is spent.
@@ -48,7 +42,7 @@ func (s spent) Unwrap() error { return s.error }
 
 // Policy says how long to keep trying. The zero value is usable.
 type Policy struct {
-	Budget time.Duration // for one outage; 0 is DefaultBudget
+	Budget time.Duration // for one outage; 0 is two minutes
 	Log    *slog.Logger
 }
 
@@ -86,17 +80,13 @@ func (o *Outage) Wait(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	var passing transient
-	if !errors.As(err, &passing) || errors.As(err, new(spent)) {
+	if !IsTransient(err) || errors.As(err, new(spent)) {
 		return err
 	}
 	if o.began.IsZero() {
 		o.began = time.Now()
 	}
-	budget := o.policy.Budget
-	if budget == 0 {
-		budget = max(DefaultBudget, passing.patience)
-	}
+	budget := cmp.Or(o.policy.Budget, defaultBudget)
 	left := budget - time.Since(o.began)
 	if left <= 0 {
 		return spent{fmt.Errorf("gave up after %s: %w", budget, err)}
