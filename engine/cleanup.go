@@ -94,13 +94,18 @@ func (x *execution) leaveOvertaken(ctx context.Context) error {
 	if current, err := x.journal.run(ctx); err != nil || current != nil && current.ID == x.record.ID {
 		return err
 	}
-	var err error
+	return x.removeOwnWork(ctx)
+}
+
+// removeOwnWork takes back what this process wrote for a run that has ended without it.
+func (x *execution) removeOwnWork(ctx context.Context) error {
+	err := x.writer.Abort(ctx, x.record.Writer)
 	for _, result := range x.allResults() {
 		if result != nil {
 			err = errors.Join(err, x.journal.Remove(ctx, resultName(x.record.ID, result.Task)), x.journal.Remove(ctx, spoolName(result)))
 		}
 	}
-	return errors.Join(err, x.writer.Abort(ctx, x.record.Writer))
+	return err
 }
 
 // forgetRun removes all that tells of a run that has been ended.

@@ -81,21 +81,14 @@ func build[T any](plugins []Plugin[T], role string, named job.Plugin, env *Env) 
 	if named.Name == "" {
 		return built
 	}
-	var names []string
-	for _, plugin := range plugins {
-		if slices.Contains(plugin.Names, named.Name) {
-			settings := plugin.Settings()
-			named.Params.Decode(settings)
-			return settings.New(named.Params, env)
-		}
-		names = append(names, plugin.Names...)
+	plugin, err := Find(plugins, role, named.Name)
+	if err != nil {
+		_ = named.Params.NameFault("%v", err)
+		return built
 	}
-	advice := fmt.Sprintf("the %ss are %s", role, strings.Join(names, ", "))
-	if nearest, ok := job.Nearest(named.Name, names); ok {
-		advice = fmt.Sprintf("did you mean %q?", nearest)
-	}
-	_ = named.Params.NameFault("there is no %s %q; %s", role, named.Name, advice)
-	return built
+	settings := plugin.Settings()
+	named.Params.Decode(settings)
+	return settings.New(named.Params, env)
 }
 
 func refuseOverlaps(entries []*entry) error {

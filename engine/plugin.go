@@ -3,8 +3,11 @@
 package engine
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/engine/job"
 	"github.com/sluice/sluice/engine/record"
@@ -25,6 +28,22 @@ type Plugin[T any] struct {
 	// Settings returns a pointer to a new struct that declares the plugin's settings in its
 	// tags, as job.Params.Decode describes.
 	Settings func() Settings[T]
+}
+
+// Find returns the plugin that has a name. The role, such as "reader", is for the error.
+func Find[T any](plugins []Plugin[T], role, name string) (Plugin[T], error) {
+	var names []string
+	for _, plugin := range plugins {
+		if slices.Contains(plugin.Names, name) {
+			return plugin, nil
+		}
+		names = append(names, plugin.Names...)
+	}
+	advice := fmt.Sprintf("the %ss are %s", role, strings.Join(names, ", "))
+	if nearest, ok := job.Nearest(name, names); ok {
+		advice = fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return Plugin[T]{}, fmt.Errorf("there is no %s %q; %s", role, name, advice)
 }
 
 // Settings is a plugin's decoded parameters.

@@ -130,12 +130,7 @@ func (x *execution) leaveLate(ctx context.Context, work Folder) error {
 	case current != nil && current.ID == x.record.ID:
 		return errGateShut
 	}
-	err := x.writer.Abort(ctx, x.record.Writer)
-	for _, result := range x.allResults() {
-		if result != nil {
-			err = errors.Join(err, x.journal.Remove(ctx, resultName(x.record.ID, result.Task)), x.journal.Remove(ctx, spoolName(result)))
-		}
-	}
+	err := x.removeOwnWork(ctx)
 	var done commitRecord
 	_, readErr := x.journal.get(ctx, committedFile, &done)
 	if err = errors.Join(err, readErr, work.Remove(ctx, "")); err == nil && done.RunID != x.record.ID {

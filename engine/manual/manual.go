@@ -3,10 +3,6 @@
 package manual
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
 )
@@ -38,20 +34,6 @@ func roles(registry engine.Registry) []role {
 		{"transformer", "Transformers", describe(registry.Transformers)},
 		{"writer", "Writers", describe(registry.Writers)},
 	}
-}
-
-func find(plugins []plugin, role, name string) (plugin, error) {
-	var names []string
-	for _, p := range plugins {
-		if slices.Contains(p.names, name) {
-			return p, nil
-		}
-		names = append(names, p.names...)
-	}
-	if near, ok := job.Nearest(name, names); ok {
-		return plugin{}, fmt.Errorf("there is no %s %q; did you mean %q?", role, name, near)
-	}
-	return plugin{}, fmt.Errorf("there is no %s %q; the choices are %s", role, name, strings.Join(names, ", "))
 }
 
 // honoured reports whether a key has an effect.

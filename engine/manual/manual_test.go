@@ -122,7 +122,7 @@ func TestTemplateNeedsOnlyItsBlanksFilled(t *testing.T) {
 		t.Errorf("with every key in use, it has the faults %v", found)
 	}
 	if _, err := manual.Template(registry(), "filreader", "x"); err == nil ||
-		!strings.Contains(err.Error(), `did you mean "filereader"?`) || !strings.Contains(err.Error(), "the choices are memwriter") {
+		!strings.Contains(err.Error(), `did you mean "filereader"?`) || !strings.Contains(err.Error(), "the writers are memwriter") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,8 +13,8 @@ import (
 // Template returns a job to fill in. Required keys are blank, and the others are comments that
 // show their defaults.
 func Template(registry engine.Registry, readerName, writerName string) (string, error) {
-	reader, readerErr := find(describe(registry.Readers), "reader", readerName)
-	writer, writerErr := find(describe(registry.Writers), "writer", writerName)
+	reader, readerErr := engine.Find(registry.Readers, "reader", readerName)
+	writer, writerErr := engine.Find(registry.Writers, "writer", writerName)
 	if err := errors.Join(readerErr, writerErr); err != nil {
 		return "", err
 	}
@@ -25,17 +25,17 @@ func Template(registry engine.Registry, readerName, writerName string) (string, 
       "errorLimit": {"record": 0}
     },
     "content": [{
-` + pluginTemplate("reader", readerName, reader) + ",\n" + pluginTemplate("writer", writerName, writer) + `
+` + pluginTemplate("reader", readerName, job.Describe(reader.Settings())) + ",\n" + pluginTemplate("writer", writerName, job.Describe(writer.Settings())) + `
     }]
   }
 }
 `, nil
 }
 
-func pluginTemplate(role, name string, p plugin) string {
+func pluginTemplate(role, name string, keys []job.Key) string {
 	const indent = "          "
 	var required, optional strings.Builder
-	for _, key := range p.keys {
+	for _, key := range keys {
 		if !honoured(key) {
 			continue
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	maxPrecision   = 38
+	maxPrecision   = record.MaxPrecision
 	usualPrecision = 18
 	spareDigits    = 4
 	doubleDigits   = 17
