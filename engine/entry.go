@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,9 +49,7 @@ func (r Registry) entries(jobs []*job.Job, opts Options) ([]*entry, error) {
 			r.equip(e)
 			entries = append(entries, e)
 		}
-		for _, warning := range j.Warnings() {
-			env.Log.Warn(warning.Error())
-		}
+		logWarnings(env.Log, j, nil)
 		for _, fault := range j.Faults() {
 			faults = append(faults, redact(j, fault))
 		}
@@ -59,6 +58,15 @@ func (r Registry) entries(jobs []*job.Job, opts Options) ([]*entry, error) {
 		return nil, errors.Join(faults...)
 	}
 	return entries, refuseOverlaps(entries)
+}
+
+// logWarnings logs a job's warnings, apart from those that are known.
+func logWarnings(log *slog.Logger, j *job.Job, known []*job.Fault) {
+	for _, warning := range j.Warnings() {
+		if !slices.Contains(known, warning) {
+			log.Warn(warning.Error())
+		}
+	}
 }
 
 // equip gives an entry new plugins.
@@ -109,6 +117,7 @@ func refuseOverlaps(entries []*entry) error {
 
 // makePlan asks the reader for its plan, and settles the types that only data can tell.
 func (e *entry) makePlan(ctx context.Context, noWait bool) error {
+	defer logWarnings(e.env.Log, e.job, e.job.Warnings())
 	e.faultsBefore = e.job.Faults()
 	writer, takesDocuments := e.writer.(DocumentWriter)
 	wants := Wants{NoWait: noWait, Documents: takesDocuments && len(e.transformers) == 0 && writer.TakesDocuments()}
@@ -125,6 +134,7 @@ func (e *entry) makePlan(ctx context.Context, noWait bool) error {
 
 // bind settles one schema from the plan's columns to the writer's.
 func (e *entry) bind(ctx context.Context, offer Offer) (err error) {
+	defer logWarnings(e.env.Log, e.job, e.job.Warnings())
 	if e.pipeline, err = newPipeline(e); err != nil {
 		return e.withFaults(err)
 	}
