@@ -24,7 +24,7 @@ type Apart struct {
 
 func (a Apart) each(ctx context.Context, step func(context.Context, *execution) error) *report.Report {
 	entries := 0
-	return a.Registry.runEach(ctx, []*job.Job{a.Job}, a.Options, func(ctx context.Context, x *execution, _ []string) error {
+	return a.Registry.runEach(ctx, []*job.Job{a.Job}, a.Options, func(ctx context.Context, x *execution, _ []report.Result) error {
 		entries++
 		x.apart, x.journal.Folder = true, prefixed{a.Work, entryPrefix(entries)}
 		return step(ctx, x)
@@ -42,13 +42,13 @@ func (a Apart) Plan(ctx context.Context) *report.Report {
 				x.release(ctx, x.plan)
 			}
 		}()
-		if err := x.refuseChain(targets); err != nil {
+		if err := refuseChain(x.paths(), targets); err != nil {
 			return err
 		}
 		if err := x.makePlan(ctx, false); err != nil {
 			return err
 		}
-		if err := x.refuseChain(targets); err != nil {
+		if err := refuseChain(x.plan.Sources, targets); err != nil {
 			return err
 		}
 		if err := x.bind(ctx, Offer{Apart: true}); err != nil {
@@ -64,31 +64,6 @@ func (a Apart) Plan(ctx context.Context) *report.Report {
 			return x.open(ctx, x.key(a.Work.URL()))
 		})
 	})
-}
-
-// refuseChain refuses an entry that reads what an earlier one has yet to write.
-func (x *execution) refuseChain(targets []string) error {
-	var sources []string
-	if sited, ok := x.reader.(Sited); ok {
-		sources = sited.Site().URLs
-	} else if x.plan != nil {
-		sources = x.plan.Sources
-	}
-	// stem is the start of every URL that a pattern takes in.
-	stem := func(pattern string) string {
-		if wildcard := strings.IndexAny(pattern, "*?[{"); wildcard >= 0 {
-			return pattern[:wildcard]
-		}
-		return strings.TrimSuffix(pattern, "/") + "/"
-	}
-	for _, target := range targets {
-		for _, source := range sources {
-			if from, to := stem(source), stem(target); target != "" && (strings.HasPrefix(from, to) || strings.HasPrefix(to, from)) {
-				return Usage(fmt.Errorf("it may read %s, which an earlier entry writes, and here all entries are planned first; make them two jobs", target))
-			}
-		}
-	}
-	return nil
 }
 
 // open resumes or begins a run, and lets tasks in.

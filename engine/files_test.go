@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/enginetest"
+	"github.com/sluice/sluice/engine/job"
+	"github.com/sluice/sluice/engine/report"
 	"github.com/sluice/sluice/plugins/hdfsreader"
 	"github.com/sluice/sluice/plugins/hdfswriter"
 )
@@ -62,4 +65,43 @@ func TestAWarningFromPlanningIsLoggedOnce(t *testing.T) {
 	for _, warning := range []string{"unknown key", "without the partition columns dt", "may be null in every record"} {
 		equal(t, warning, strings.Count(result.Log, warning), 1)
 	}
+}
+
+func TestAnEntryDoesNotReadWhatAnEarlierOneFailedToWrite(t *testing.T) {
+	const (
+		first  = `"path": "in.csv", "column": ["dt", {"name": "n", "type": "int"}]`
+		byDay  = `"path": "mid", "fileType": "csv", "writeMode": "overwrite", "partitionBy": ["dt"]`
+		swap   = `"path": "mid", "fileType": "csv", "writeMode": "swap"`
+		notRun = report.ExitFailed
+	)
+	for _, c := range []struct {
+		writer, reads string
+		exit          int
+	}{
+		{byDay, "mid", notRun}, {byDay, "mid/dt=1", notRun}, {byDay, "mid/dt=*", notRun}, {byDay, "m*d", notRun},
+		{byDay, "mid/other", 0}, {swap, "mid/other", notRun}, {swap, "middle", 0}, {swap, "*dle", 0},
+	} {
+		t.Run(c.reads, func(t *testing.T) {
+			s := newSite(t, map[string]string{"in.csv": "dt,n\n1,x\n", "mid/dt=1/part__old": "7\n", "middle/a": "8\n", "mid/other/a": "9\n"})
+			entries := []string{moving(first, c.writer), moving(fmt.Sprintf(`"path": %q, "fileType": "csv"`, c.reads), `"path": "out", "fileType": "csv"`)}
+			second := s.run("", entries...).Jobs[1]
+			equal(t, "exit code", second.ExitCode, c.exit)
+			equal(t, second.Error, strings.HasPrefix(second.Error, "not run"), c.exit == notRun)
+			if c.exit == notRun {
+				apart := engine.Apart{
+					Registry: fileRegistry, Job: job.Parse("job.json", []byte(jobOf("", entries...)), job.Options{}),
+					Work: engine.LocalFolder(t.TempDir()), Options: s.opts,
+				}
+				equal(t, "exit code of a plan", apart.Plan(t.Context()).Jobs[1].ExitCode, report.ExitBadJob)
+			}
+		})
+	}
+}
+
+func TestAnEntryThatWaitsOnAnOutageEndsAsAnOutage(t *testing.T) {
+	s := newSite(t, map[string]string{"in.csv": "1\n"})
+	result := s.run("",
+		moving(`"path": "in.csv", "waitFor": {"path": "in.ok", "timeout": "1ms"}`, `"path": "mid", "fileType": "csv"`),
+		moving(`"path": "mid", "fileType": "csv"`, `"path": "out", "fileType": "csv"`))
+	equal(t, result.Error, result.ExitCode, report.ExitOutage)
 }

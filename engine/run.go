@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/engine/job"
@@ -18,11 +16,11 @@ import (
 // job has a fault. An entry that fails does not stop the others, unless they read its output.
 func (r Registry) Run(ctx context.Context, jobs []*job.Job, opts Options) *report.Report {
 	var executions []*execution
-	whole := r.runEach(ctx, jobs, opts, func(ctx context.Context, x *execution, failedTargets []string) error {
+	whole := r.runEach(ctx, jobs, opts, func(ctx context.Context, x *execution, earlier []report.Result) error {
 		executions = append(executions, x)
 		before := x.meter.sample()
 		for x.restarts = mostRestarts; ; {
-			err := x.planAndRun(ctx, failedTargets)
+			err := x.planAndRun(ctx, earlier)
 			if ctx.Err() != nil || !x.startsOver(err) {
 				return err
 			}
@@ -50,21 +48,23 @@ func (x *execution) startsOver(cause error) bool {
 	return x.restarts > 0 && errors.As(cause, new(snapshotLost)) && (x.binding == nil || !x.binding.Once)
 }
 
-func (x *execution) planAndRun(ctx context.Context, failedTargets []string) error {
+func (x *execution) planAndRun(ctx context.Context, earlier []report.Result) error {
 	if x.opts.Replay != "" {
 		if sameFile(x.opts.Replay, x.dirty.location) {
 			return Usage(fmt.Errorf("%s is being replayed, so give the new dirty records another file with --dirty", x.opts.Replay))
 		}
 		x.reader = &replayReader{Reader: x.reader, run: x}
 	}
+	// A pattern is judged later, by the files that it matches.
+	if err := refuseBrokenChain(withoutPatterns(x.paths()), earlier); err != nil {
+		return err
+	}
 	defer func() { x.release(ctx, x.plan) }()
 	if err := x.makePlan(ctx, x.job.DryRun); err != nil {
 		return err
 	}
-	for _, target := range failedTargets {
-		if slices.ContainsFunc(x.plan.Sources, func(source string) bool { return strings.HasPrefix(source, target) }) {
-			return fmt.Errorf("not run: it reads %s, which an earlier entry failed to write", target)
-		}
+	if err := refuseBrokenChain(x.plan.Sources, earlier); err != nil {
+		return err
 	}
 	if err := x.bind(ctx, Offer{AddOnly: x.opts.Replay != ""}); err != nil {
 		return err
@@ -85,7 +85,7 @@ func sameFile(a, b string) bool {
 
 // runEach does one step on every entry and gives the account of them all.
 func (r Registry) runEach(ctx context.Context, jobs []*job.Job, opts Options,
-	step func(ctx context.Context, x *execution, failedTargets []string) error,
+	step func(ctx context.Context, x *execution, earlier []report.Result) error,
 ) *report.Report {
 	began := time.Now()
 	entries, err := r.entries(jobs, opts)
@@ -98,7 +98,6 @@ func (r Registry) runEach(ctx context.Context, jobs []*job.Job, opts Options,
 	meter := &meter{began: began, entries: len(entries)}
 	stopMeter := meter.watch(opts.Progress)
 	dirtyFiles := map[string]*dirtyFile{}
-	var failedTargets []string
 	for i, e := range entries {
 		chosen := cmp.Or(opts.DirtyFile, e.job.DirtyFile)
 		if dirtyFiles[chosen] == nil {
@@ -114,14 +113,11 @@ func (r Registry) runEach(ctx context.Context, jobs []*job.Job, opts Options,
 		err := context.Cause(ctx)
 		if err == nil {
 			e.env.Log.Info("running "+e.name, "reader", result.Reader, "writer", result.Writer, "channels", e.env.Channels)
-			err = guarded(func() error { return step(ctx, x, failedTargets) })
+			err = guarded(func() error { return step(ctx, x, whole.Jobs) })
 		}
 		e.close()
 		if err != nil && ctx.Err() != nil && !errors.Is(err, errLimit) {
 			err = context.Cause(ctx)
-		}
-		if err != nil && result.Target != "" {
-			failedTargets = append(failedTargets, strings.TrimSuffix(result.Target, "*"))
 		}
 		x.describe(&result, err)
 		end(&result, redact(e.job, err))

@@ -15,7 +15,8 @@ import (
 type Writer interface {
 	// Target is the URL of what is written, from the settings alone and with no secret: an index,
 	// a directory, or a directory and the start of its files' names. Entries are refused if one's
-	// target is, or is a folder above, another's. It is empty for a stream.
+	// target is, or is a folder above, another's. It is empty for a stream. Files in name=value
+	// folders of that directory count as the target's, and so do names that go on with "-sluice-".
 	Target() string
 	// Bind settles the columns, and checks what it can of the target. It changes nothing.
 	Bind(ctx context.Context, offer Offer) (*Binding, error)
