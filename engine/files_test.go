@@ -105,3 +105,27 @@ func TestAnEntryThatWaitsOnAnOutageEndsAsAnOutage(t *testing.T) {
 		moving(`"path": "mid", "fileType": "csv"`, `"path": "out", "fileType": "csv"`))
 	equal(t, result.Error, result.ExitCode, report.ExitOutage)
 }
+
+const badNumbers = `"path": "in.csv", "column": [{"name": "n", "type": "int"}]`
+
+func TestJobsThatSpellOneDirtyFileDifferentlyShareIt(t *testing.T) {
+	s := newSite(t, map[string]string{"in.csv": "n\n1\nx\n"})
+	var jobs []*job.Job
+	for i, name := range []string{"dirty.jsonl", "./dirty.jsonl", "file://" + s.dir + "/dirty.jsonl"} {
+		text := jobOf(fmt.Sprintf(`"errorLimit": 1, "dirtyFile": %q`, name), moving(badNumbers, fmt.Sprintf(`"path": "out%d", "fileType": "csv"`, i)))
+		jobs = append(jobs, job.Parse("job.json", []byte(text), job.Options{}))
+	}
+	equal(t, "error", fileRegistry.Run(t.Context(), jobs, s.opts).Error, "")
+	equal(t, "dirty lines", len(enginetest.ReadDirty(t, "dirty.jsonl")), len(jobs))
+}
+
+func TestAReplayedFileIsNotOverwrittenUnderAnotherName(t *testing.T) {
+	s := newSite(t, map[string]string{"in.csv": "n\n1\nx\n"})
+	entry := moving(badNumbers, `"path": "out", "fileType": "csv"`)
+	s.opts.DirtyFile = "dirty.jsonl"
+	equal(t, "error", s.run(anyDirty, entry).Error, "")
+	equal(t, "linking", os.Symlink("dirty.jsonl", "latest.jsonl"), nil)
+	for _, s.opts.Replay = range []string{"latest.jsonl", "file://" + s.dir + "/dirty.jsonl"} {
+		equal(t, s.opts.Replay, s.run(anyDirty, entry).ExitCode, report.ExitBadJob)
+	}
+}

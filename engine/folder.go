@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -59,4 +60,19 @@ func (e *entry) openParent(location string, opts Options) (folder Folder, name s
 	}
 	folder, done, err = e.openFolder(dir, opts)
 	return folder, name, done, err
+}
+
+// sameFile reports whether two paths or URLs name one file, which need not exist.
+func sameFile(a, b string) bool {
+	local := func(location string) string {
+		if location = strings.TrimPrefix(location, "file://"); isURL(location) {
+			return location
+		}
+		absolute, _ := filepath.Abs(location)
+		return absolute
+	}
+	a, b = local(a), local(b)
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/engine/job"
@@ -77,12 +77,6 @@ func (x *execution) planAndRun(ctx context.Context, earlier []report.Result) err
 	return x.run(ctx)
 }
 
-func sameFile(a, b string) bool {
-	absoluteA, _ := filepath.Abs(a)
-	absoluteB, _ := filepath.Abs(b)
-	return absoluteA == absoluteB
-}
-
 // runEach does one step on every entry and gives the account of them all.
 func (r Registry) runEach(ctx context.Context, jobs []*job.Job, opts Options,
 	step func(ctx context.Context, x *execution, earlier []report.Result) error,
@@ -97,14 +91,16 @@ func (r Registry) runEach(ctx context.Context, jobs []*job.Job, opts Options,
 	state.expire()
 	meter := &meter{began: began, entries: len(entries)}
 	stopMeter := meter.watch(opts.Progress)
-	dirtyFiles := map[string]*dirtyFile{}
+	var dirtyFiles []*dirtyFile
 	for i, e := range entries {
 		chosen := cmp.Or(opts.DirtyFile, e.job.DirtyFile)
-		if dirtyFiles[chosen] == nil {
-			dirtyFiles[chosen] = &dirtyFile{location: cmp.Or(chosen, state.path(dirtyDir, whole.RunID+".jsonl")), chosen: chosen != ""}
-			defer dirtyFiles[chosen].close()
+		location := cmp.Or(chosen, state.path(dirtyDir, whole.RunID+".jsonl"))
+		at := slices.IndexFunc(dirtyFiles, func(d *dirtyFile) bool { return sameFile(d.location, location) })
+		if at < 0 {
+			at, dirtyFiles = len(dirtyFiles), append(dirtyFiles, &dirtyFile{location: location, chosen: chosen != ""})
+			defer dirtyFiles[at].close()
 		}
-		x := &execution{entry: e, opts: opts, state: state, meter: meter, dirty: dirtyFiles[chosen]}
+		x := &execution{entry: e, opts: opts, state: state, meter: meter, dirty: dirtyFiles[at]}
 		if len(entries) > 1 {
 			x.dirtyLabel = e.name
 		}
