@@ -129,3 +129,10 @@ func TestAReplayedFileIsNotOverwrittenUnderAnotherName(t *testing.T) {
 		equal(t, s.opts.Replay, s.run(anyDirty, entry).ExitCode, report.ExitBadJob)
 	}
 }
+
+func TestAReplayOfAnotherJobsRecordsSaysSo(t *testing.T) {
+	s := newSite(t, map[string]string{"in.csv": "n\n1\n", "dirty.jsonl": `{"source": "in.csv", "job": "old.json#2", "record": "2"}`})
+	s.opts.Replay = "dirty.jsonl"
+	result := s.run("", moving(badNumbers, `"path": "out", "fileType": "csv"`))
+	equal(t, result.Log, strings.Contains(result.Log, "no record of job.json, though it has some of old.json#2"), true)
+}

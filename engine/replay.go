@@ -6,11 +6,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/goccy/go-json"
 
 	"github.com/sluice/sluice/engine/record"
 )
@@ -56,6 +55,10 @@ func (r *replayReader) Plan(ctx context.Context, wants Wants) (*Plan, error) {
 	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+	if count == 0 && source.foreign != "" {
+		r.run.env.Log.Warn(fmt.Sprintf("%s has no record of %s, though it has some of %s; entries go by the job file's name",
+			r.run.opts.Replay, r.run.name, source.foreign))
+	}
 	plan.Tasks = []Task{{Label: r.run.opts.Replay, Spec: []byte("null")}}
 	plan.Records, plan.Version, plan.settled = &count, hex.EncodeToString(hash.Sum(nil)), true
 	return plan, nil
@@ -83,11 +86,12 @@ func (r *replayReader) open(ctx context.Context, plan *Plan) (*replaySource, err
 
 type replaySource struct {
 	*replayReader
-	plan   *Plan
-	lines  *bufio.Scanner
-	close  func() error
-	number int
-	next   *DirtyLine // read, and not yet in a chunk
+	plan    *Plan
+	lines   *bufio.Scanner
+	close   func() error
+	number  int
+	next    *DirtyLine // read, and not yet in a chunk
+	foreign string     // another entry whose records were passed over
 }
 
 // advance reads the entry's next dirty record.
@@ -109,6 +113,7 @@ func (s *replaySource) advance() error {
 		if s.next.Job == "" || s.next.Job == s.run.name {
 			return nil
 		}
+		s.foreign = s.next.Job
 	}
 	s.next = nil
 	if err := s.lines.Err(); err != nil {
