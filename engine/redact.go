@@ -32,15 +32,33 @@ type redactingHandler struct {
 func (h redactingHandler) Handle(ctx context.Context, r slog.Record) error {
 	clean := slog.NewRecord(r.Time, r.Level, h.job.Redact(r.Message), r.PC)
 	r.Attrs(func(a slog.Attr) bool {
-		if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
-			a = slog.String(a.Key, h.job.Redact(a.Value.String()))
-		}
-		clean.AddAttrs(a)
+		clean.AddAttrs(h.clean(a))
 		return true
 	})
 	return h.Handler.Handle(ctx, clean)
 }
 
+func (h redactingHandler) clean(a slog.Attr) slog.Attr {
+	switch a.Value = a.Value.Resolve(); a.Value.Kind() {
+	case slog.KindString, slog.KindAny:
+		a.Value = slog.StringValue(h.job.Redact(a.Value.String()))
+	case slog.KindGroup:
+		a.Value = slog.GroupValue(h.cleanAll(a.Value.Group())...)
+	}
+	return a
+}
+
+func (h redactingHandler) cleanAll(attrs []slog.Attr) (clean []slog.Attr) {
+	for _, a := range attrs {
+		clean = append(clean, h.clean(a))
+	}
+	return clean
+}
+
 func (h redactingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return redactingHandler{h.Handler.WithAttrs(attrs), h.job}
+	return redactingHandler{h.Handler.WithAttrs(h.cleanAll(attrs)), h.job}
+}
+
+func (h redactingHandler) WithGroup(name string) slog.Handler {
+	return redactingHandler{h.Handler.WithGroup(name), h.job}
 }

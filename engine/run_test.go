@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -215,4 +216,12 @@ func TestCorrectedRecordsAreReplayed(t *testing.T) {
 	second := r.run(t, anyDirty, 0)
 	equal(t, "rows", r.Rows, [][]any{{"77", "名7"}})
 	equal(t, "still dirty", second.DirtyLines, first.DirtyLines[:1])
+}
+
+func TestNoWayOfLoggingShowsAPassword(t *testing.T) {
+	const address = "http://me:hunter2@host"
+	var out strings.Builder
+	log := engine.Options{Log: slog.New(slog.NewTextHandler(&out, nil))}.Env(job.Parse("job.json", []byte(jobText("")), job.Options{})).Log
+	log.With("with", address).WithGroup("group").Info(address, "plain", address, slog.Group("inner", "nested", address))
+	equal(t, out.String(), strings.Count(out.String(), "me:***@host"), 4)
 }
