@@ -65,22 +65,26 @@ func (w *fileWriter) Inspect(context.Context) ([]string, error) {
 func (w *fileWriter) staging(state json.RawMessage) (string, error) {
 	var run string
 	err := json.Unmarshal(state, &run)
-	return filepath.Join(filepath.Dir(w.target), ".sluice-stream-"+filepath.Base(run)), err
+	return w.stagingOf(run), err
+}
+
+func (w *fileWriter) stagingOf(run string) string {
+	return filepath.Join(filepath.Dir(w.target), ".sluice-stream-"+filepath.Base(run))
 }
 
 func (w *fileWriter) Begin(_ context.Context, run engine.Run) (json.RawMessage, error) {
-	state, err := json.Marshal(run.ID + run.Key)
-	if err != nil {
+	for _, id := range run.Unrecorded {
+		if err := os.RemoveAll(w.stagingOf(id + run.Key)); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(w.target), 0o777); err != nil {
 		return nil, err
 	}
-	dir, err := w.staging(state)
-	if err != nil {
+	if err := os.Mkdir(w.stagingOf(run.ID+run.Key), 0o700); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
-		return nil, err
-	}
-	return state, os.Mkdir(dir, 0o700)
+	return json.Marshal(run.ID + run.Key)
 }
 
 func (w *fileWriter) Open(_ context.Context, state json.RawMessage, attempt engine.Attempt) (engine.Sink, error) {

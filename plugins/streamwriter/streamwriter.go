@@ -115,16 +115,17 @@ rows:
 	for row := range c.Len() {
 		lineStart := len(l.text)
 		for i, column := range c.Columns {
-			if i > 0 {
+			start, present := len(l.text), column.Nulls[row] == record.Present
+			if present {
+				l.text = s.printers[i](l.text, column, row)
+			} else {
+				l.text = append(l.text, s.NullFormat...)
+			}
+			value := l.text[start:]
+			if i < len(c.Columns)-1 {
 				l.text = append(l.text, delimiter...)
 			}
-			if column.Nulls[row] != record.Present {
-				l.text = append(l.text, s.NullFormat...)
-				continue
-			}
-			start := len(l.text)
-			l.text = s.printers[i](l.text, column, row)
-			if value := l.text[start:]; s.strict && (bytes.Contains(value, delimiter) || bytes.ContainsAny(value, "\r\n")) {
+			if s.strict && present && shifts(l.text[start:], len(value), delimiter) {
 				c.Reject(row, record.Reject{
 					Column: s.schema[i].Name, Cause: "delimiter-in-value", Value: string(value),
 					Message: "the value holds the field delimiter or a line break; choose another delimiter, or write CSV with txtfilewriter",
@@ -136,6 +137,13 @@ rows:
 		l.text = append(l.text, '\n')
 	}
 	return nil
+}
+
+// shifts reports whether a reader would end a value early. field is the value and the delimiter
+// after it, if any: "a|" before "||" is as bad as "a||".
+func shifts(field []byte, valueSize int, delimiter []byte) bool {
+	at := bytes.Index(field, delimiter)
+	return at >= 0 && at < valueSize || bytes.ContainsAny(field[:valueSize], "\r\n")
 }
 
 func (s *sink) Write(_ context.Context, c *engine.Chunk) error {

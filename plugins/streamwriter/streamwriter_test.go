@@ -3,6 +3,7 @@ package streamwriter_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,9 +21,14 @@ var schema = record.Schema{{Name: "id", Type: record.Type{Kind: record.Int64}}, 
 
 func run(t *testing.T, writer engine.Plugin[engine.Writer], rows [][]any, parameters string, errorLimit int) enginetest.Result {
 	t.Helper()
+	return runWith(t, writer, rows, parameters, errorLimit, engine.Options{})
+}
+
+func runWith(t *testing.T, writer engine.Plugin[engine.Writer], rows [][]any, parameters string, errorLimit int, opts engine.Options) enginetest.Result {
+	t.Helper()
 	registry := engine.Registry{Readers: []engine.Plugin[engine.Reader]{enginetest.Rows(schema, rows)}, Writers: []engine.Plugin[engine.Writer]{writer}}
-	return enginetest.Run(t, registry, fmt.Sprintf(`{"job": {"setting": {"speed": {"channel": 4}, "errorLimit": %d}, "content": {
-		"reader": {"name": "memreader"}, "writer": {"name": "streamwriter", "parameter": {%s}}}}}`, errorLimit, parameters))
+	return enginetest.RunWith(t, registry, fmt.Sprintf(`{"job": {"setting": {"speed": {"channel": 4}, "errorLimit": %d}, "content": {
+		"reader": {"name": "memreader"}, "writer": {"name": "streamwriter", "parameter": {%s}}}}}`, errorLimit, parameters), opts)
 }
 
 // many returns rows enough for several tasks, and their text.
@@ -61,18 +67,24 @@ func (w twice) Commit(ctx context.Context, state json.RawMessage, receipts []eng
 	return w.Writer.Commit(ctx, state, receipts)
 }
 
-type twiceSettings struct{}
+type wrapping struct {
+	wrap func(engine.Writer) engine.Writer
+}
 
-func (twiceSettings) New(p *job.Params, env *engine.Env) engine.Writer {
+func (w *wrapping) New(p *job.Params, env *engine.Env) engine.Writer {
 	settings := streamwriter.Plugin().Settings()
 	p.Decode(settings)
-	return twice{settings.New(p, env)}
+	return w.wrap(settings.New(p, env))
+}
+
+func wrapped(wrap func(engine.Writer) engine.Writer) engine.Plugin[engine.Writer] {
+	return engine.Plugin[engine.Writer]{Names: streamwriter.Plugin().Names, Settings: func() engine.Settings[engine.Writer] { return &wrapping{wrap} }}
 }
 
 func TestFileIsReplacedOnlyOnCommit(t *testing.T) {
 	rows, text := many()
 	plain := streamwriter.Plugin()
-	repeating := engine.Plugin[engine.Writer]{Names: plain.Names, Settings: func() engine.Settings[engine.Writer] { return &twiceSettings{} }}
+	repeating := wrapped(func(w engine.Writer) engine.Writer { return twice{w} })
 	shifting := [][]any{{"1", "a\tb"}, {"2", "ok"}, {"3", "a\nb"}}
 	for name, c := range map[string]struct {
 		writer      engine.Plugin[engine.Writer]
@@ -120,5 +132,37 @@ func TestBadFileSettings(t *testing.T) {
 		if result := run(t, streamwriter.Plugin(), nil, parameters, 0); result.ExitCode != 2 || !strings.Contains(result.Error, want) {
 			t.Errorf("%s gave exit code %d: %s", parameters, result.ExitCode, result.Error)
 		}
+	}
+}
+
+func TestAValueThatRunsIntoTheDelimiterIsDirty(t *testing.T) {
+	dir := t.TempDir()
+	result := run(t, streamwriter.Plugin(), [][]any{{"10", "a"}, {"1", "b0"}}, fmt.Sprintf(`"path": %q, "fileName": "f", "fieldDelimiter": "00"`, dir), 1)
+	if got, err := os.ReadFile(filepath.Join(dir, "f")); string(got) != "100b0\n" || result.Records.Dirty != 1 {
+		t.Errorf("wrote %q, %v. %s", got, err, result.Error)
+	}
+}
+
+// dying ends a run just after Begin, before the engine can record it.
+type dying struct{ engine.Writer }
+
+func (w dying) Begin(ctx context.Context, run engine.Run) (json.RawMessage, error) {
+	_, err := w.Writer.Begin(ctx, run)
+	return nil, errors.Join(err, errors.New("killed"))
+}
+
+func TestARerunRemovesTheStagingOfARunThatDiedAsItBegan(t *testing.T) {
+	dir, opts := t.TempDir(), engine.Options{StateDir: t.TempDir()}
+	for _, dies := range []bool{true, false} {
+		writer := wrapped(func(w engine.Writer) engine.Writer {
+			if dies {
+				return dying{w}
+			}
+			return w
+		})
+		runWith(t, writer, [][]any{{"1", "a"}}, fmt.Sprintf(`"path": %q, "fileName": "f"`, dir), 0, opts)
+	}
+	if entries, err := os.ReadDir(dir); len(entries) != 1 || entries[0].Name() != "f" {
+		t.Errorf("the folder holds %v, %v", entries, err)
 	}
 }
