@@ -91,7 +91,7 @@ func (f *jobFlags) load(ctx context.Context, names []string) ([]*job.Job, error)
 	for _, name := range names {
 		label, text, err := readJob(ctx, name)
 		if err != nil {
-			return nil, engine.Usage(fmt.Errorf("reading the job file: %w", err))
+			return nil, err
 		}
 		jobs = append(jobs, job.Parse(label, text, opts))
 		if base := jobs[0].Time; opts.Time == "" && !base.IsZero() {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
+	"github.com/sluice/sluice/engine/report"
 )
 
 // version is set by the build of a release archive.
@@ -24,9 +25,12 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-func main() {
-	ctx := cancelOnSignal()
+func main() { os.Exit(execute(cancelOnSignal(), os.Args[1:])) }
+
+// execute carries out a command line, and returns its exit code.
+func execute(ctx context.Context, args []string) int {
 	root := rootCommand()
+	root.SetArgs(args)
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	command, err := root.ExecuteContextC(ctx)
@@ -34,16 +38,16 @@ func main() {
 	var status exitStatus
 	switch {
 	case err == nil:
-		return
+		return report.ExitOK
 	case errors.As(err, &status):
-		os.Exit(int(status))
+		return int(status)
 	case !started:
 		err = engine.Usage(fmt.Errorf("%w\nSee '%s --help'", err, command.CommandPath()))
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	}
 	fmt.Fprintln(os.Stderr, err)
-	os.Exit(engine.ExitCode(err))
+	return engine.ExitCode(err)
 }
 
 // cancelOnSignal asks for a clean stop at the first signal, and ends the process at the second.
@@ -84,7 +88,7 @@ Exit codes: 0 done; 1 failed; 2 bad job file or usage; 3 error limit exceeded;
 		RunE: func(command *cobra.Command, jobs []string) error {
 			if len(jobs) == 0 && command.Flags().NFlag() == 0 {
 				command.SetOut(os.Stderr)
-				return errors.Join(command.Help(), exitStatus(engine.ExitCode(engine.Usage(errNoJob))))
+				return errors.Join(command.Help(), exitStatus(report.ExitBadJob))
 			}
 			return run.run(command, jobs)
 		},

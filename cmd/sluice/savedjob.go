@@ -37,7 +37,7 @@ func (f *jobFlags) toSave(ctx context.Context, name, runKey string) (*savedJob, 
 		return nil, engine.Usage(err)
 	}
 	if saved.Name, saved.Text, err = readJob(ctx, name); err != nil {
-		return nil, engine.Usage(fmt.Errorf("reading the job file: %w", err))
+		return nil, err
 	}
 	if saved.Time == "" {
 		saved.Time = saved.StartedAt.Format(time.RFC3339Nano)

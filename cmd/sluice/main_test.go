@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/sluice/sluice/engine"
+)
+
+const oneRecord = `{"job": {"content": {
+	"reader": {"name": "streamreader", "parameter": {"sliceRecordCount": 1, "column": [{"value": "a"}]}},
+	"writer": {"name": "streamwriter", "parameter": {"print": false}}}}}`
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// enter moves to an empty directory that holds job.json.
+func enter(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	ok(t, os.WriteFile("job.json", []byte(oneRecord), 0o600))
+}
+
+func wantExit(t *testing.T, ctx context.Context, want int, args ...string) {
+	t.Helper()
+	if got := execute(ctx, args); got != want {
+		t.Errorf("%q ended with %d, not %d", args, got, want)
+	}
+}
+
+func TestTheExitCodeSaysWhyAJobCouldNotBeFetched(t *testing.T) {
+	enter(t)
+	stopping, stop := context.WithCancelCause(t.Context())
+	defer stop(nil)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/good":
+			fmt.Fprint(w, oneRecord)
+		case "/busy":
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case "/cut":
+			panic(http.ErrAbortHandler)
+		case "/short":
+			w.Header().Set("Content-Length", "100")
+		case "/slow":
+			stop(engine.Signalled{Signal: syscall.SIGTERM})
+			<-r.Context().Done()
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	defer server.Close()
+	for path, want := range map[string]int{"/good": 0, "/missing": 2, "/busy": 4, "/cut": 4, "/short": 4} {
+		wantExit(t, t.Context(), want, "run", server.URL+path)
+	}
+	wantExit(t, stopping, 143, "run", server.URL+"/slow")
+}
