@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -63,4 +64,15 @@ func TestTheExitCodeSaysWhyAJobCouldNotBeFetched(t *testing.T) {
 		wantExit(t, t.Context(), want, "run", server.URL+path)
 	}
 	wantExit(t, stopping, 143, "run", server.URL+"/slow")
+}
+
+func TestAReportGoesThroughALinkAndNotIntoADirectory(t *testing.T) {
+	enter(t)
+	ok(t, os.Symlink("real.prom", "link.prom"))
+	wantExit(t, t.Context(), 0, "job.json", "--metrics", "link.prom")
+	if text, err := os.ReadFile("real.prom"); !strings.Contains(string(text), "sluice_success") {
+		t.Errorf("the link's target holds %q, %v", text, err)
+	}
+	ok(t, os.Mkdir("folder.json", 0o700))
+	wantExit(t, t.Context(), 2, "job.json", "--report", "folder.json")
 }

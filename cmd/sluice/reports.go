@@ -42,12 +42,10 @@ type reportFile struct {
 // has committed must not then fail.
 func (f *reportFlags) files() (files []reportFile, err error) {
 	add := func(flag, path string, render func(*report.Report, io.Writer) error) {
-		probe, probeErr := createBeside(path)
-		if probeErr != nil {
-			err = errors.Join(err, fmt.Errorf("%s %s: %w", flag, path, probeErr))
+		if refusal := checkWritable(path); refusal != nil {
+			err = errors.Join(err, fmt.Errorf("%s %s: %w", flag, path, refusal))
 			return
 		}
-		_, _ = probe.Close(), os.Remove(probe.Name())
 		files = append(files, reportFile{path, render})
 	}
 	for _, path := range f.reports {
@@ -66,6 +64,26 @@ func (f *reportFlags) files() (files []reportFile, err error) {
 	return files, engine.Usage(err)
 }
 
+func checkWritable(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return errors.New("it is a directory; name a file")
+	}
+	if leadsElsewhere(path) {
+		return nil
+	}
+	probe, err := createBeside(path)
+	if err == nil {
+		_, _ = probe.Close(), os.Remove(probe.Name())
+	}
+	return err
+}
+
+// leadsElsewhere is true of a link, a pipe or a device, such as /dev/stdout, which must not be replaced.
+func leadsElsewhere(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && !info.Mode().IsRegular()
+}
+
 func createBeside(path string) (*os.File, error) {
 	if strings.Contains(path, "://") {
 		return nil, errors.New("give a path on the local disk")
@@ -77,8 +95,15 @@ func createBeside(path string) (*os.File, error) {
 	return os.OpenFile(fmt.Sprintf("%s.%s.%d", dir, name, time.Now().UnixNano()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
-// write replaces the file in one step, since a collector may read it at any moment.
+// write replaces a plain file in one step, since a collector may read it at any moment.
 func (f reportFile) write(r *report.Report) error {
+	if leadsElsewhere(f.path) {
+		file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+		if err != nil {
+			return err
+		}
+		return errors.Join(f.render(r, file), file.Close())
+	}
 	file, err := createBeside(f.path)
 	if err != nil {
 		return err
