@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,7 +26,7 @@ var errNoJob = errors.New("name a job file, or - to read it from standard input"
 type jobFlags struct {
 	params, defines []string
 	time            string
-	channels        uint
+	channels        channelCount
 	logLevel        string
 	logFormat       choice
 }
@@ -34,7 +35,7 @@ func (f *jobFlags) declare(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&f.params, "params", "p", nil, "variables as DataX takes them: `\"-Dk=v ...\"`")
 	flags.StringArrayVarP(&f.defines, "define", "D", nil, "one variable, as `k=v`")
 	flags.StringVar(&f.time, "time", "", "base `time` of ${yyyyMMdd} and the like, such as \"2026-03-04 05:00\" (default now)")
-	flags.UintVar(&f.channels, "channel", 0, "parallelism, in place of the job's speed.channel")
+	flags.Var(&f.channels, "channel", "parallelism, in place of the job's speed.channel")
 	flags.StringVarP(&f.logLevel, "loglevel", "L", "info", "`level` of the log: debug, info, warn or error")
 	f.logFormat = choice{"text", []string{"text", "json"}}
 	flags.Var(&f.logFormat, "log-format", "form of the log, the progress and the summary")
@@ -103,6 +104,23 @@ func (f *jobFlags) load(ctx context.Context, names []string) ([]*job.Job, error)
 
 func completeJobFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	return []string{"json"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
+// channelCount is a flag with the bound of speed.channel. 0 leaves the count to the job.
+type channelCount int
+
+const mostChannels = 4096
+
+func (c *channelCount) String() string { return strconv.Itoa(int(*c)) }
+func (c *channelCount) Type() string   { return "N" }
+
+func (c *channelCount) Set(value string) error {
+	count, err := strconv.Atoi(value)
+	if err != nil || count < 0 || count > mostChannels {
+		return fmt.Errorf("give a whole number up to %d", mostChannels)
+	}
+	*c = channelCount(count)
+	return nil
 }
 
 // choice is a flag with a fixed set of values.

@@ -76,3 +76,9 @@ func TestAReportGoesThroughALinkAndNotIntoADirectory(t *testing.T) {
 	ok(t, os.Mkdir("folder.json", 0o700))
 	wantExit(t, t.Context(), 2, "job.json", "--report", "folder.json")
 }
+
+func TestTheChannelFlagHasTheBoundOfTheSetting(t *testing.T) {
+	enter(t)
+	wantExit(t, t.Context(), 0, "job.json", "--channel", "4096")
+	wantExit(t, t.Context(), 2, "job.json", "--channel", "4097")
+}

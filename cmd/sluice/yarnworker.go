@@ -21,7 +21,7 @@ func workerCommand() *cobra.Command {
 }
 
 func doShare(ctx context.Context, bundle *yarn.Bundle, imports *job.Imports, share engine.Share) *report.Report {
-	flags := jobFlags{channels: uint(bundle.Channels), logLevel: bundle.LogLevel}
+	flags := jobFlags{channels: channelCount(bundle.Channels), logLevel: bundle.LogLevel}
 	level, _ := flags.level() // the submitter has checked it
 	opts := flags.options(newScreen(level, false, "").log)
 	var saved savedJob
