@@ -158,7 +158,9 @@ func ddlCommand() *cobra.Command {
 			return engine.Usage(errors.New("the job does not write files, so there is no table to define"))
 		}
 		statement, err := writer.DDL(table)
-		fmt.Print(statement)
+		if err == nil {
+			_, err = fmt.Print(statement)
+		}
 		return err
 	})
 	command.Flags().StringVar(&table, "table", "", "the table's `name`, or database.name (default: the directory's name)")

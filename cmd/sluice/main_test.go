@@ -82,3 +82,18 @@ func TestTheChannelFlagHasTheBoundOfTheSetting(t *testing.T) {
 	wantExit(t, t.Context(), 0, "job.json", "--channel", "4096")
 	wantExit(t, t.Context(), 2, "job.json", "--channel", "4097")
 }
+
+func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
+	enter(t)
+	toFiles := strings.Replace(oneRecord, `"streamwriter", "parameter": {"print": false}`, `"txtfilewriter", "parameter": {"path": "out"}`, 1)
+	ok(t, os.WriteFile("job.json", []byte(toFiles), 0o600))
+	wantExit(t, t.Context(), 0, "ddl", "job.json")
+
+	readOnly, err := os.Open("job.json")
+	ok(t, err)
+	stdout := os.Stdout
+	defer func() { os.Stdout, _ = stdout, readOnly.Close() }()
+	os.Stdout = readOnly
+	wantExit(t, t.Context(), 1, "ddl", "job.json")
+	wantExit(t, t.Context(), 1, "-r", "streamreader", "-w", "streamwriter")
+}

@@ -64,8 +64,11 @@ func (f *runFlags) declare(flags *pflag.FlagSet) {
 func (f *runFlags) run(command *cobra.Command, names []string) error {
 	if f.reader != "" || f.writer != "" {
 		template, err := manual.Template(registry(), f.reader, f.writer)
-		fmt.Print(template)
-		return engine.Usage(err)
+		if err != nil {
+			return engine.Usage(err)
+		}
+		_, err = fmt.Print(template)
+		return err
 	}
 	return f.reported(command.Context(), &f.jobFlags, func(ctx context.Context, opts engine.Options) *report.Report {
 		if f.yarn.chosen() {
