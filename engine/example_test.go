@@ -39,6 +39,7 @@ func (s *squareSource) Next(_ context.Context, c *engine.Chunk) error {
 	if s.next == s.end {
 		return io.EOF
 	}
+	c.Source = "squares" // with an origin, the place that a dirty record names
 	for ; s.next < s.end && len(c.Origins) < 4096; s.next++ {
 		c.Origins = append(c.Origins, record.Origin{Offset: s.next})
 	}
@@ -62,6 +63,7 @@ func Example() {
 	registry := engine.Registry{
 		Readers: []engine.Plugin[engine.Reader]{{
 			Names:    []string{"squarereader"},
+			Doc:      "Gives the squares of 0, 1, 2 and so on.",
 			Settings: func() engine.Settings[engine.Reader] { return &squares{} },
 		}},
 		Writers: []engine.Plugin[engine.Writer]{streamwriter.Plugin()},
