@@ -51,6 +51,9 @@ func (a Apart) Plan(ctx context.Context) *report.Report {
 		if err := refuseChain(x.plan.Sources, targets); err != nil {
 			return err
 		}
+		if err := x.dirty.refuseInput(x.plan.Sources); err != nil {
+			return err
+		}
 		if err := x.bind(ctx, Offer{Apart: true}); err != nil {
 			return err
 		}

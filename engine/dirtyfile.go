@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/sluice/sluice/engine/record"
@@ -49,6 +50,14 @@ type dirtyFile struct {
 	file     *os.File
 }
 
+// refuseInput keeps a file that the job reads from being replaced.
+func (d *dirtyFile) refuseInput(sources []string) error {
+	if d.chosen && slices.ContainsFunc(sources, func(source string) bool { return sameFile(source, d.location) }) {
+		return Usage(fmt.Errorf("the dirty records would replace %s, which the job reads; give them another file", d.location))
+	}
+	return nil
+}
+
 func (d *dirtyFile) open(state stateFolder) (err error) {
 	switch {
 	case d.file != nil:
@@ -57,6 +66,9 @@ func (d *dirtyFile) open(state stateFolder) (err error) {
 	default:
 		if err = os.MkdirAll(filepath.Dir(d.location), 0o700); err == nil {
 			d.file, err = os.OpenFile(d.location, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		}
+		if info, statErr := d.file.Stat(); statErr == nil && info.Mode().IsRegular() {
+			_ = d.file.Chmod(0o600) // an older file may be open to all; another user's keeps its mode
 		}
 	}
 	return err

@@ -136,3 +136,19 @@ func TestAReplayOfAnotherJobsRecordsSaysSo(t *testing.T) {
 	result := s.run("", moving(badNumbers, `"path": "out", "fileType": "csv"`))
 	equal(t, result.Log, strings.Contains(result.Log, "no record of job.json, though it has some of old.json#2"), true)
 }
+
+func TestTheDirtyFileNeitherReplacesTheInputNorStaysOpenToAll(t *testing.T) {
+	const input = "n\n1\nx\n"
+	s := newSite(t, map[string]string{"in.csv": input, "dirty.jsonl": "older"})
+	entry := moving(badNumbers, `"path": "out", "fileType": "csv"`)
+	s.opts.DirtyFile = "./in.csv"
+	equal(t, "exit code", s.run(anyDirty, entry).ExitCode, report.ExitBadJob)
+	kept, _ := os.ReadFile("in.csv")
+	equal(t, "input", string(kept), input)
+
+	s.opts.DirtyFile = "dirty.jsonl"
+	equal(t, "opening up", os.Chmod("dirty.jsonl", 0o644), nil)
+	equal(t, "error", s.run(anyDirty, entry).Error, "")
+	info, _ := os.Stat("dirty.jsonl")
+	equal(t, "mode", info.Mode().Perm(), 0o600)
+}

@@ -66,6 +66,9 @@ func (x *execution) planAndRun(ctx context.Context, earlier []report.Result) err
 	if err := refuseBrokenChain(x.plan.Sources, earlier); err != nil {
 		return err
 	}
+	if err := x.dirty.refuseInput(x.plan.Sources); err != nil {
+		return err
+	}
 	if err := x.bind(ctx, Offer{AddOnly: x.opts.Replay != ""}); err != nil {
 		return err
 	}
