@@ -21,10 +21,6 @@ func unexported(owner any, name string) reflect.Value {
 	return reflect.NewAt(hidden.Type(), hidden.Addr().UnsafePointer()).Elem()
 }
 
-func protoField(m protoreflect.Message, name protoreflect.Name) protoreflect.Value {
-	return m.Get(m.Descriptor().Fields().ByName(name))
-}
-
 // blocksOf returns the blocks of a file that has been read from.
 func blocksOf(r *hdfs.FileReader) (blocks []locatedBlock) {
 	for _, element := range unexported(r, "blocks").Seq2() {
@@ -64,9 +60,4 @@ func (b locatedBlock) dataNodes(byHostname bool) (nodes []dataNode) {
 		nodes = append(nodes, dataNode{address: net.JoinHostPort(host.String(), port), info: wireForm(location)})
 	}
 	return nodes
-}
-
-func wireForm(m protoreflect.Message) []byte {
-	wire, _ := proto.Marshal(m.Interface()) // it came off the wire
-	return wire
 }

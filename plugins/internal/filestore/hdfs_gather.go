@@ -8,11 +8,8 @@ import (
 	"io"
 	"net"
 
-	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 )
 
 // For each read, the library dials a DataNode and asks for all the rest of the block. This file
@@ -79,14 +76,6 @@ type blockRead struct {
 	Piece
 }
 
-func appendBytesField(to []byte, number protowire.Number, value []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(to, number, protowire.BytesType), value)
-}
-
-func appendNumberField(to []byte, number protowire.Number, value int64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(to, number, protowire.VarintType), uint64(value))
-}
-
 // operationHeader returns a ClientOperationHeaderProto.
 func (b locatedBlock) operationHeader(clientName string) []byte {
 	base := appendBytesField(nil, 1, wireForm(protoField(b, "b").Message()))
@@ -97,14 +86,13 @@ func (b locatedBlock) operationHeader(clientName string) []byte {
 // appendRequest adds an OpReadBlockProto, and the ClientReadStatusProto that the DataNode waits
 // for before it turns to the next.
 func (r blockRead) appendRequest(to []byte) []byte {
-	const version, readBlock, success = 28, 81, 0
 	op := appendBytesField(nil, 1, r.header)
 	op = appendNumberField(op, 2, r.Offset)
 	op = appendNumberField(op, 3, int64(len(r.Bytes)))
 	op = appendNumberField(op, 4, 0)                           // no checksums, which lie in a second file
 	op = appendBytesField(op, 5, appendNumberField(nil, 2, 0)) // no reading ahead
-	to = protowire.AppendBytes(append(to, 0, version, readBlock), op)
-	return protowire.AppendBytes(to, appendNumberField(nil, 1, success))
+	to = protowire.AppendBytes(append(to, 0, transferVersion, opReadBlock), op)
+	return protowire.AppendBytes(to, appendNumberField(nil, 1, statusSuccess))
 }
 
 func (c *client) readBlocks(address string, reads []blockRead) error {
@@ -127,18 +115,12 @@ func (c *client) readBlocks(address string, reads []blockRead) error {
 	return nil
 }
 
-// hdfsMessage makes a message of one of the library's own types.
-func hdfsMessage(name protoreflect.FullName) protoreflect.Message {
-	kind, _ := protoregistry.GlobalTypes.FindMessageByName("hadoop.hdfs." + name)
-	return kind.New()
-}
-
 func (r blockRead) receive(replies *bufio.Reader) error {
-	reply := hdfsMessage("BlockOpResponseProto")
-	if err := protodelim.UnmarshalFrom(replies, reply.Interface()); err != nil {
+	reply, err := receiveMessage(replies, "BlockOpResponseProto")
+	if err != nil {
 		return err
 	}
-	if protoField(reply, "status").Enum() != 0 {
+	if protoField(reply, "status").Enum() != statusSuccess {
 		return fmt.Errorf("the DataNode refused the read: %s", protoField(reply, "message"))
 	}
 	// The packets cover whole chunks, so they begin before the piece and end after it.

@@ -178,7 +178,7 @@ func (c *client) dialDataNode(_ context.Context, _, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return buffered(conn), nil
+	return &windowConn{Conn: buffered(conn)}, nil
 }
 
 // timedConn gives each read and write its own deadline, so an idle connection lasts.
