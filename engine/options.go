@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 // Options are a run's settings that do not come from a job file. The zero value is usable.
 type Options struct {
 	Channels int // overrides the jobs' own
+	Cores    int // the channels of a job that gives none; default: GOMAXPROCS
 	JobID    string
 	Log      *slog.Logger
 	Stdout   io.Writer
@@ -46,7 +48,7 @@ func newEnv(j *job.Job, opts Options) *Env {
 	env := &Env{
 		Log:           log,
 		Stdout:        opts.Stdout,
-		Channels:      runtime.GOMAXPROCS(0),
+		Channels:      cmp.Or(opts.Cores, runtime.GOMAXPROCS(0)),
 		MaxRecordSize: j.MaxRecordSize,
 		AllowEmpty:    j.AllowEmpty,
 		Defaults:      j.Defaults,

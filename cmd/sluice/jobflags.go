@@ -56,7 +56,7 @@ func (f *jobFlags) level() (level slog.Level, err error) {
 }
 
 func (f *jobFlags) options(log *slog.Logger) engine.Options {
-	return engine.Options{Channels: int(f.channels), Log: log, Stdout: os.Stdout, OpenFolder: hdfswriter.OpenFolder}
+	return engine.Options{Channels: int(f.channels), Cores: cores, Log: log, Stdout: os.Stdout, OpenFolder: hdfswriter.OpenFolder}
 }
 
 func (f *jobFlags) variables() (map[string]string, error) {

@@ -25,7 +25,10 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-func main() { os.Exit(execute(cancelOnSignal(), os.Args[1:])) }
+func main() {
+	tuneRuntime()
+	os.Exit(execute(cancelOnSignal(), os.Args[1:]))
+}
 
 // execute carries out a command line, and returns its exit code.
 func execute(ctx context.Context, args []string) int {
