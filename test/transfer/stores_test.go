@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/user"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -86,4 +87,32 @@ func TestEveryStoreBothWays(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAConnectionCutInTheMiddleOfAFile(t *testing.T) {
+	place, back := testenv.SFTP(t), t.TempDir()
+	files := tree{"a large": noise(1, 5<<20+17), "small": "after it"}
+	through := func(plan func(int) testenv.Fault) string {
+		user, server, _ := strings.Cut(place.FS, "@")
+		proxied := place
+		proxied.FS = user + "@" + testenv.TCPProxy(t, server, plan)
+		return `"insecureSkipVerify": true, ` + on(t, proxied) // the host key is known under the server's own port
+	}
+
+	// An upload starts again from its first byte, so only the connections made before the tasks break.
+	up := transfer{reader: at(files.save(t)), setting: `"speed": {"channel": 1}`, writer: through(func(int) testenv.Fault {
+		if begun, _ := filepath.Glob(place.Disk + "/.sluice/*.staging"); len(begun) > 0 {
+			return testenv.Fault{}
+		}
+		return testenv.Fault{Kind: testenv.Cut, After: 2 << 20, Upload: true}
+	})}.succeeds(t)
+	if files.expectIn(t, place.Disk); up.Tasks.Retried == 0 {
+		t.Errorf("the upload was not cut:\n%s", up.Log)
+	}
+
+	// No connection lasts for the whole file, so a download must go on from where it was.
+	transfer{writer: at(back), reader: through(func(int) testenv.Fault {
+		return testenv.Fault{Kind: testenv.Cut, After: 3 << 20}
+	})}.succeeds(t)
+	files.expectIn(t, back)
 }
