@@ -1,6 +1,7 @@
 package publish_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -204,6 +205,37 @@ func TestSwapThroughALinkKeepsTheLink(t *testing.T) {
 	must(t, os.Symlink("real", s.root+"/out"))
 	s.begin(s.spec(publish.Swap), "1", tree{"out/y": "new"}).commit()
 	s.want(tree{"real/y": "new", "out/y": "new"})
+}
+
+func TestSwapDoesNotEmptyALinkedPartition(t *testing.T) {
+	s := localSite(t)
+	s.lay(tree{"cold/x": "old", "out/d=2/x": "old"})
+	must(t, os.Symlink(s.root+"/cold", s.root+"/out/d=1"))
+	spec := s.spec(publish.Swap)
+	spec.Partitions = []string{"d"}
+	_, err := publish.New(s.store, spec).Begin(t.Context(), engine.Run{ID: "1", Key: "k"})
+	wantText(t, err, "is a link")
+}
+
+// timeless is like an FTP server without MDTM.
+type timeless struct{ filestore.Store }
+
+func (s timeless) List(ctx context.Context, dir string) ([]filestore.Info, error) {
+	entries, err := s.Store.List(ctx, dir)
+	for i := range entries {
+		entries[i].ModTime = time.Time{}
+	}
+	return entries, err
+}
+
+func TestARunIsNotSweptForLackOfTimes(t *testing.T) {
+	s := localSite(t)
+	s.store = timeless{s.store}
+	first := s.begin(s.spec(publish.Append), "1", tree{"out/a": "1"})
+	s.begin(s.spec(publish.Append), "2", tree{"out/b": "2"}).commit()
+	first.commit()
+	s.store = filestore.Local()
+	s.want(tree{"out/a": "1", "out/b": "2"})
 }
 
 func TestCallsGrowWithTheFiles(t *testing.T) {

@@ -111,6 +111,9 @@ func (t *Target) survey(ctx context.Context, files []File, moreInputs []string) 
 				if depth >= len(t.Partitions) || !strings.HasPrefix(name, t.Partitions[depth]+"=") {
 					return found, fmt.Errorf("writeMode swap would remove the folder %s, which is not one of the job's partitions: move it away, or use overwrite", t.store.URL(full))
 				}
+				if e.Link {
+					return found, fmt.Errorf("writeMode swap would empty %s, which is a link: move it away, or use overwrite", t.store.URL(full))
+				}
 				dirs, found.OldDirs = append(dirs, e.Path), append(found.OldDirs, e.Path)
 			case t.Mode != Swap && !strings.HasPrefix(name, t.prefix()):
 				if !filestore.Hidden(name) {

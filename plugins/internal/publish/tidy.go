@@ -124,7 +124,7 @@ func (t *Target) untouched(ctx context.Context, dir filestore.Info) bool {
 	}
 	entries, err := t.store.List(ctx, dir.Path)
 	for _, e := range entries {
-		if time.Since(e.ModTime) < keepFor {
+		if time.Since(e.ModTime) < keepFor || e.ModTime.IsZero() && !e.IsDir { // some FTP servers give no times
 			return false
 		}
 	}
