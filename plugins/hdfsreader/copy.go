@@ -58,7 +58,7 @@ func (r *reader) planCopy(ctx context.Context) (*engine.Plan, error) {
 		case e.skipped:
 			tree.Skipped = append(tree.Skipped, url)
 		case !utf8.ValidString(e.Path):
-			return nil, fmt.Errorf("the name of %q is not UTF-8: rename it, or narrow path", url)
+			return nil, notUTF8(url)
 		case e.IsDir:
 			tree.EmptyDirs = append(tree.EmptyDirs, e.name)
 		default:

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/plugins/internal/filestore"
@@ -49,6 +50,11 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (*engine.Plan, er
 		plan.Sources = append(plan.Sources, r.store.URL(file.Path))
 	}
 	files = slices.DeleteFunc(files, func(file filestore.Info) bool { return file.Size == 0 })
+	for _, file := range files {
+		if !utf8.ValidString(file.Path) {
+			return nil, notUTF8(r.store.URL(file.Path))
+		}
+	}
 	var all shared
 	if all.FileType, err = r.typeOf(files); err != nil {
 		return nil, err
@@ -69,6 +75,11 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (*engine.Plan, er
 	plan.Documents = all.Layout.Documents
 	plan.Shared, err = json.Marshal(all)
 	return plan, err
+}
+
+// notUTF8 refuses a name that would not survive in a plan, which is JSON.
+func notUTF8(url string) error {
+	return fmt.Errorf("the name of %q is not UTF-8: rename it, or narrow path", url)
 }
 
 // list returns the files of all the paths, each once, by name.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/enginetest"
+	"github.com/sluice/sluice/plugins/internal/filestore"
+	"github.com/sluice/sluice/plugins/internal/format"
 	"github.com/sluice/sluice/test/testenv"
 )
 
@@ -137,6 +139,37 @@ func TestInputIsListedAfterTheMarker(t *testing.T) {
 	})
 	if result, got := (trial{parameters: `"path": "DIR/in", "waitFor": "DIR/in/_SUCCESS"`}).run(t, "file://"+dir); len(got.Rows) != 1 {
 		t.Errorf("read %s: %s", table(got), result.Error)
+	}
+}
+
+func TestAMarkerMayBeAPattern(t *testing.T) {
+	dir := local(t, files{"in/a.csv": "1\n", "flags/a.ok": "", "flags/_SUCCESS": "", "flags/.sluice/x": ""})
+	for pattern, exit := range map[string]int{"flags/*.ok": 0, "f*/_SUCC*": 0, "f*/_SUCCESS": 0, "flags/b*.ok": 4, "flags/*": 4} {
+		result, _ := trial{parameters: `"path": "DIR/in", "waitFor": {"timeout": "10ms", "path": "DIR/` + pattern + `"}`}.run(t, dir)
+		if result.ExitCode != exit {
+			t.Errorf("%s: exit %d, %s", pattern, result.ExitCode, result.Error)
+		}
+	}
+}
+
+func TestANameThatAPlanCannotHoldIsNamed(t *testing.T) {
+	if result, _ := (trial{parameters: `"path": "DIR"`}).run(t, local(t, files{"\xb1\xa8.csv": "1\n"})); !strings.Contains(result.Error, "not UTF-8") {
+		t.Errorf("exit %d, %s", result.ExitCode, result.Error)
+	}
+}
+
+// An FTP server without MDTM gives no time, and Windows counts from 1601.
+func TestATaskKeepsAnyTime(t *testing.T) {
+	r := &reader{settings: &settings{}, store: filestore.Local()}
+	for _, year := range []int{1, 1601, 1970, 2031, 2400} {
+		file := filestore.Info{Path: "/a", ModTime: time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)}
+		task, err := r.newTask([]format.Part{{File: file}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if parts, err := partsOf(task); err != nil || !parts[0].File.Same(file) {
+			t.Errorf("%v came back as %v (%v)", file, parts, err)
+		}
 	}
 }
 

@@ -24,6 +24,8 @@ type packed struct {
 	Size    int64  `json:"s"`
 	ModTime int64  `json:"t"`
 	ID      uint64 `json:"i,omitempty"`
+	// FarTime stands in for ModTime, whose nanoseconds reach only from 1678 to 2262.
+	FarTime *time.Time `json:"f,omitempty"`
 }
 
 func (r *reader) newTask(parts []format.Part) (task engine.Task, err error) {
@@ -44,6 +46,9 @@ func (r *reader) newTask(parts []format.Part) (task engine.Task, err error) {
 		file := part.File
 		cut := strings.LastIndexByte(file.Path, '/') + 1
 		entry := packed{Name: file.Path[cut:], Size: file.Size, ModTime: file.ModTime.UnixNano(), ID: file.ID}
+		if !time.Unix(0, entry.ModTime).Equal(file.ModTime) {
+			entry.ModTime, entry.FarTime = 0, new(file.ModTime)
+		}
 		if dir := file.Path[:cut]; dir != lastDir {
 			entry.Dir, lastDir = dir, dir
 		}
@@ -67,6 +72,9 @@ func partsOf(task engine.Task) ([]format.Part, error) {
 			dir = entry.Dir
 		}
 		file := filestore.Info{Path: dir + entry.Name, Size: entry.Size, ModTime: time.Unix(0, entry.ModTime).UTC(), ID: entry.ID}
+		if entry.FarTime != nil {
+			file.ModTime = *entry.FarTime
+		}
 		parts[i] = format.Part{File: file, Bytes: file.Size}
 	}
 	return parts, nil

@@ -50,7 +50,7 @@ func (r *reader) awaitMarker(ctx context.Context) error {
 		m.deadline = time.Now().Add(m.timeout)
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		found, err := filestore.Match(ctx, r.store, m.path)
+		found, err := filestore.MatchMarker(ctx, r.store, m.path)
 		if err = filestore.IgnoreMissing(err); err != nil || len(found) > 0 {
 			return err
 		}

@@ -37,13 +37,15 @@ func Glob(ctx context.Context, s Store, pattern string) ([]Info, error) {
 // GlobAll is Glob with hidden names and empty directories. It also returns, without looking into
 // them, the directories whose paths are closed.
 func GlobAll(ctx context.Context, s Store, pattern string, closed func(path string) bool) ([]Info, error) {
-	return lister{s, closed}.glob(ctx, pattern)
+	return lister{Store: s, closed: closed}.glob(ctx, pattern)
 }
 
 // lister finds the visible files, or everything if closed is set.
 type lister struct {
 	Store
 	closed func(path string) bool
+	// markers lets a pattern that is itself a hidden name, such as *.ok, match hidden names.
+	markers bool
 }
 
 func (s lister) hides(name string) bool { return s.closed == nil && Hidden(name) }
@@ -63,6 +65,11 @@ func (s lister) glob(ctx context.Context, pattern string) ([]Info, error) {
 // Match returns the files and directories that a path or pattern itself names.
 func Match(ctx context.Context, s Store, pattern string) ([]Info, error) {
 	return lister{Store: s}.match(ctx, pattern)
+}
+
+// MatchMarker is Match for a pattern that may ask for hidden names, as *.ok and _SUCC* do.
+func MatchMarker(ctx context.Context, s Store, pattern string) ([]Info, error) {
+	return lister{Store: s, markers: true}.match(ctx, pattern)
 }
 
 func (s lister) match(ctx context.Context, pattern string) ([]Info, error) {
@@ -126,11 +133,11 @@ func matchStep(ctx context.Context, s lister, dir Info, step string) ([]Info, er
 		return []Info{info}, nil
 	}
 	entries, err := s.List(ctx, dir.Path)
-	pattern := strings.ReplaceAll(step, "[!", "[^")
+	pattern, wantsHidden := strings.ReplaceAll(step, "[!", "[^"), s.markers && Hidden(step)
 	return slices.DeleteFunc(entries, func(e Info) bool {
 		name := path.Base(e.Path)
 		matches, _ := path.Match(pattern, name) // a bracket that never closes is matched as text
-		return name != step && (!matches || s.hides(name))
+		return name != step && (!matches || s.hides(name) && !wantsHidden)
 	}), IgnoreMissing(err)
 }
 
