@@ -43,6 +43,8 @@ func TestRefusedSettings(t *testing.T) {
 		`"column":[{"name":"a","child":[{"a":1}]}]`:  "dotted path",
 		`"column":[{"type":"string"}]`:               "needs a name",
 		`"column":[{"name":"a","type":"strnig"}]`:    "strnig",
+		`"index":"a/_doc,b/_doc"`:                    "more than an index and a type",
+		`"es.resource":"a/_doc/_search?q=b"`:         "more than an index and a type",
 		`"index":"a#b"`:                              "cannot hold",
 		`"scroll":"soon"`:                            "length of time",
 		`"table":{"nameCase":"UPPERCASE"},"size":10`: "nameCase",

@@ -140,8 +140,11 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Reader {
 func (s *settings) indexList(p *job.Params) string {
 	var names []string
 	for _, item := range s.Index {
-		item, _, _ = strings.Cut(strings.TrimLeft(item, "/"), "/")
-		names = append(names, splitLists([]string{item})...)
+		indices, mappingType, _ := strings.Cut(strings.Trim(item, "/"), "/")
+		if strings.Contains(mappingType, "/") {
+			p.Fault("index", "%q holds more than an index and a type; list the indices alone, as in a,b, and put any search in query", item)
+		}
+		names = append(names, splitLists([]string{indices})...)
 	}
 	list := strings.Join(names, ",")
 	if err := search.CheckPattern(list); err != nil && p.Has("index") {
