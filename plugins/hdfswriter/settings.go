@@ -114,7 +114,7 @@ func (s *settings) New(p *job.Params, env *engine.Env) engine.Writer {
 	case s.Path == "" && !p.Has("path"): // already a fault
 	case err != nil:
 		_ = p.Fault("path", "%v", err)
-	case filestore.HasWildcard(s.Path):
+	case filestore.HasWildcard(s.Path) && filestore.HasWildcard(dir): // not in a password, or in the working directory
 		_ = p.Fault("path", "a writer's path is one directory, and cannot hold * or ?")
 	case dir == "/" && s.WriteMode == publish.Swap:
 		_ = p.Fault("path", "writeMode swap cannot replace the root directory")

@@ -108,7 +108,8 @@ func TestStoreSecretsAreNotPrinted(t *testing.T) {
 	config["fs.s3a.secret.key"] = secret
 	for _, parameter := range []keys{
 		{"path": strings.Replace(testenv.FTP(t).URL(), "@", ":"+secret+"@", 1)},
-		{"path": bucket.URL() + "/" + secret, "hadoopConfig": config}, // so that the refusal would show it
+		{"path": strings.Replace(testenv.FTP(t).URL(), "@", ":"+secret+"*?@", 1)}, // which are no wildcards
+		{"path": bucket.URL() + "/" + secret, "hadoopConfig": config},             // so that the refusal would show it
 	} {
 		result := people.send(t, plugin(t, "hdfswriter", parameter))
 		if parameter["hadoopConfig"] != nil {
