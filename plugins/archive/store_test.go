@@ -85,6 +85,25 @@ func TestWhatTheIndexWouldRefuseIsDirty(t *testing.T) {
 	}
 }
 
+func TestNoIDLeadsOutOfItsDay(t *testing.T) {
+	f := onDisk(t)
+	f.writer, f.limit = f.writer+`, "layout": "files"`, "3"
+	good := doc(`domain\user..`, 1, "x")
+	result := f.store(good, doc("../up", 1, "x"), doc("a/../../up", 1, "x"), doc(`a\..\..\up`, 1, "x"))
+	if len(result.DirtyLines) != 3 {
+		t.Errorf("%+v", result.DirtyLines)
+	}
+	f.holds(1, good)
+}
+
+func TestAQueryMayStartWithSpace(t *testing.T) {
+	f := onDisk(t)
+	f.store(doc("a", 1, "x"), doc("b", 2, "x"))
+	if found, err := f.open().Search(t.Context(), archive.Query{DSL: []byte("\n\t" + `{"term": {"tags": "day2"}}`)}); err != nil || found.Total != 1 {
+		t.Errorf("%+v, %v", found, err)
+	}
+}
+
 func TestAnUnforeseenRefusalLeavesAPointer(t *testing.T) {
 	f := onDisk(t)
 	var once sync.Once

@@ -115,8 +115,13 @@ func (s *sink) checkID(id []byte) (problem string) {
 	switch {
 	case len(bytes.TrimSpace(id)) == 0 || len(id) > bulk.LongestID:
 		return fmt.Sprintf("the record needs one id, which is not blank and has at most %d bytes", bulk.LongestID)
-	case s.settings.Layout == archival.Files && (len(id) > longestFileID || id[0] == '.' || bytes.ContainsAny(id, "/:\x00")):
-		return fmt.Sprintf("in the files layout an id names a file, so it cannot start with a dot, hold / or :, or have more than %d bytes; use the parts layout", longestFileID)
+	case s.settings.Layout == archival.Files && !namesAFile(id):
+		return fmt.Sprintf(`in the files layout an id names a file, so it cannot start with a dot, hold /, : or \..\, or have more than %d bytes; use the parts layout`, longestFileID)
 	}
 	return ""
+}
+
+// namesAFile allows for Windows, which takes a backslash for a slash.
+func namesAFile(id []byte) bool {
+	return len(id) <= longestFileID && id[0] != '.' && !bytes.ContainsAny(id, "/:\x00") && !bytes.Contains(id, []byte(`\..\`))
 }

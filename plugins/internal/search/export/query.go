@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -51,7 +52,7 @@ func ParseQueries(value []byte) ([]Query, error) {
 		value = []byte(text)
 	}
 	var items []json.RawMessage
-	switch {
+	switch value = bytes.TrimSpace(value); {
 	case len(value) == 0:
 	case value[0] != '{' && value[0] != '[':
 		return nil, errors.New(`must be a JSON query or start with ?q=; to read one from a file, write "${file:PATH}"`)
