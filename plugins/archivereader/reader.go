@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/job"
@@ -39,7 +38,8 @@ type settings struct{ archival.ReaderSettings }
 
 // New implements engine.Settings.
 func (s *settings) New(p *job.Params, env *engine.Env) engine.Reader {
-	r := &reader{Archive: s.Open(p, env), columns: s.Columns, params: p, plans: map[*engine.Plan]*openPlan{}}
+	r := &reader{Archive: s.Open(p, env), columns: s.Columns, params: p}
+	r.Plans = export.NewPlans(r.Client, load)
 	queries, err := export.ParseQueries(s.Query)
 	if err != nil {
 		p.Fault("query", "%v", err)
@@ -64,12 +64,10 @@ var (
 
 type reader struct {
 	*archival.Archive
+	*export.Plans[decoder]
 	params  *job.Params
 	query   export.Query
 	columns []archival.Column
-
-	mu    sync.Mutex
-	plans map[*engine.Plan]*openPlan
 }
 
 var _ interface {
@@ -86,11 +84,13 @@ type shared struct {
 	IDs      []int           `json:"ids,omitempty"` // the columns that are its id
 }
 
-// openPlan is what the tasks of one plan share in this process.
-type openPlan struct {
-	snapshot *export.Snapshot
-	fill     func(*record.Batch)
-	ids      []int
+func load(text []byte) (export.State, decoder, error) {
+	var s shared
+	if err := json.Unmarshal(text, &s); err != nil {
+		return s.Snapshot, decoder{}, err
+	}
+	fill, err := jsonfile.NewFiller(s.Detail)
+	return s.Snapshot, decoder{fill, s.IDs}, err
 }
 
 func (r *reader) Plan(ctx context.Context, wants engine.Wants) (_ *engine.Plan, err error) {
@@ -128,8 +128,7 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (_ *engine.Plan, 
 	if plan.Shared, err = json.Marshal(state); err != nil {
 		return nil, err
 	}
-	_, err = r.attach(plan, snapshot)
-	return plan, err
+	return plan, r.Adopt(plan, snapshot)
 }
 
 func (r *reader) cutTasks(ctx context.Context, plan *engine.Plan, snapshot *export.Snapshot, hitBytes int) error {
@@ -146,11 +145,11 @@ func (r *reader) cutTasks(ctx context.Context, plan *engine.Plan, snapshot *expo
 		plan.Records = &tally.Hits
 	}
 	for _, slice := range snapshot.Slices(r.query, tally, hitBytes, 0) {
-		spec, err := json.Marshal(slice)
+		task, err := slice.Task(r.Index)
 		if err != nil {
 			return err
 		}
-		plan.Tasks = append(plan.Tasks, engine.Task{Label: fmt.Sprintf("%s, slice %d of %d", r.Index, slice.Number+1, slice.Of), Spec: spec})
+		plan.Tasks = append(plan.Tasks, task)
 	}
 	return nil
 }
@@ -206,46 +205,7 @@ func (r *reader) settleColumns(ctx context.Context, plan *engine.Plan, state *sh
 	return nil
 }
 
-// attach takes up a plan, and keeps its snapshot alive. taken is the snapshot, if this process opened it.
-func (r *reader) attach(plan *engine.Plan, taken *export.Snapshot) (*openPlan, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if open := r.plans[plan]; open != nil {
-		return open, nil
-	}
-	var s shared
-	if err := json.Unmarshal(plan.Shared, &s); err != nil {
-		return nil, fmt.Errorf("reading the plan: %w", err)
-	}
-	fill, err := jsonfile.NewFiller(s.Detail)
-	if err != nil {
-		return nil, fmt.Errorf("reading the plan: %w", err)
-	}
-	if taken == nil {
-		taken = export.Attach(r.Client, s.Snapshot)
-	}
-	r.plans[plan] = &openPlan{taken, fill, s.IDs}
-	return r.plans[plan], nil
-}
-
-func (r *reader) Alive(ctx context.Context, plan *engine.Plan) bool {
-	open, err := r.attach(plan, nil)
-	return err == nil && open.snapshot.Alive(ctx)
-}
-
-func (r *reader) Release(ctx context.Context, plan *engine.Plan) error {
-	open, err := r.attach(plan, nil)
-	if err != nil {
-		return err
-	}
-	return open.snapshot.Release(ctx)
-}
-
 func (r *reader) Close() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, open := range r.plans {
-		open.snapshot.Detach()
-	}
+	r.Detach()
 	return r.Archive.Close()
 }

@@ -3,7 +3,6 @@ package archivereader
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -14,22 +13,18 @@ import (
 )
 
 func (r *reader) Open(ctx context.Context, plan *engine.Plan, task engine.Task) (engine.Source, error) {
-	open, err := r.attach(plan, nil)
+	cursor, decoder, err := r.Read(ctx, plan, task)
 	if err != nil {
 		return nil, err
 	}
-	var slice export.Slice
-	if err := json.Unmarshal(task.Spec, &slice); err != nil {
-		return nil, fmt.Errorf("reading the plan: %w", err)
-	}
-	return &source{reader: r, ctx: ctx, plan: open, cursor: open.snapshot.Read(ctx, slice)}, nil
+	return &source{reader: r, ctx: ctx, decoder: decoder, cursor: cursor}, nil
 }
 
 // source sorts each page of pointers by place and deals it out to chunks, which fetch side by side.
 type source struct {
 	reader  *reader
 	ctx     context.Context
-	plan    *openPlan
+	decoder decoder
 	cursor  *export.Cursor
 	pending []archival.Record
 }
@@ -68,7 +63,7 @@ func (s *source) Decode(c *engine.Chunk) error {
 		c.Origins = append(c.Origins, record.Origin{ID: record.Span{Start: uint32(start), End: uint32(len(c.Raw))}})
 		s.reader.admit(&c.Batch, row, &records[row])
 	}
-	s.plan.decode(&c.Batch)
+	s.decoder.decode(&c.Batch)
 	return nil
 }
 
@@ -88,7 +83,7 @@ func (r *reader) admit(b *record.Batch, row int, found *archival.Record) {
 
 // Replay fetches anew the records that could not be read.
 func (r *reader) Replay(ctx context.Context, plan *engine.Plan, c *engine.Chunk) error {
-	open, err := r.attach(plan, nil)
+	decoder, err := r.Decoder(plan)
 	if err != nil {
 		return err
 	}
@@ -106,18 +101,24 @@ func (r *reader) Replay(ctx context.Context, plan *engine.Plan, c *engine.Chunk)
 		}
 		r.admit(&c.Batch, row, &records[0])
 	}
-	open.decode(&c.Batch)
+	decoder.decode(&c.Batch)
 	return nil
 }
 
-func (p *openPlan) decode(b *record.Batch) {
-	p.fill(b)
+// decoder turns fetched documents into a plan's columns.
+type decoder struct {
+	fill func(*record.Batch)
+	ids  []int // the columns that are the id
+}
+
+func (d decoder) decode(b *record.Batch) {
+	d.fill(b)
 	ids := b.NewColumn(stringType, b.Len())
 	ids.Borrow(b.Raw)
 	for row, origin := range b.Origins {
 		ids.Spans[row] = origin.ID
 	}
-	for _, at := range p.ids {
+	for _, at := range d.ids {
 		if at == len(b.Columns) {
 			b.Columns = append(b.Columns, nil)
 		}

@@ -75,8 +75,7 @@ func (r *reader) Plan(ctx context.Context, wants engine.Wants) (plan *engine.Pla
 	if plan.Shared, err = json.Marshal(state); err != nil {
 		return nil, err
 	}
-	_, err = r.attach(plan, p.snapshot)
-	return plan, err
+	return plan, r.Adopt(plan, p.snapshot)
 }
 
 // takesAll reports whether the job leaves the choice of columns to the reader.
@@ -198,12 +197,12 @@ func (p *planner) cutTasks(ctx context.Context, plan *engine.Plan) error {
 		total += tally.Hits
 		q.PageSize = min(cmp.Or(q.PageSize, export.DefaultWindow), p.window())
 		for _, slice := range p.snapshot.Slices(q, tally, p.sample.HitBytes(), p.settings.SliceSize) {
-			task := engine.Task{Label: fmt.Sprintf("%s, slice %d of %d", p.index, slice.Number+1, slice.Of)}
+			task, err := slice.Task(p.index)
+			if err != nil {
+				return err
+			}
 			if len(p.queries) > 1 {
 				task.Label += fmt.Sprintf(" of query %d", i+1)
-			}
-			if task.Spec, err = json.Marshal(slice); err != nil {
-				return err
 			}
 			plan.Tasks = append(plan.Tasks, task)
 		}

@@ -2,8 +2,6 @@ package esreader
 
 import (
 	"context"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/goccy/go-json"
@@ -27,8 +25,7 @@ type reader struct {
 	columnKey string            // where the job lists its columns
 	fieldOf   map[string]string // by column name, where that is not the field's
 
-	mu    sync.Mutex
-	plans map[*engine.Plan]*openPlan
+	*export.Plans[*decoder]
 }
 
 var _ interface {
@@ -45,74 +42,30 @@ type shared struct {
 	Settings indexSettings   `json:"settings,omitempty"`
 }
 
-// openPlan is what the tasks of one plan share in this process.
-type openPlan struct {
-	snapshot *export.Snapshot
-	decoder  *decoder
-}
-
-// attach takes up a plan, and keeps its snapshot alive. taken is the snapshot, if this process opened it.
-func (r *reader) attach(plan *engine.Plan, taken *export.Snapshot) (*openPlan, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if open := r.plans[plan]; open != nil {
-		return open, nil
-	}
+func (r *reader) load(text []byte) (export.State, *decoder, error) {
 	var s shared
-	if err := json.Unmarshal(plan.Shared, &s); err != nil {
-		return nil, fmt.Errorf("reading the plan: %w", err)
-	}
-	if taken == nil {
-		taken = export.Attach(r.client, s.Snapshot)
-	}
-	if r.plans == nil {
-		r.plans = map[*engine.Plan]*openPlan{}
-	}
-	r.plans[plan] = &openPlan{taken, r.newDecoder(s.Layout)}
-	return r.plans[plan], nil
+	err := json.Unmarshal(text, &s)
+	return s.Snapshot, r.newDecoder(s.Layout), err
 }
 
 func (r *reader) Open(ctx context.Context, plan *engine.Plan, task engine.Task) (engine.Source, error) {
-	open, err := r.attach(plan, nil)
+	cursor, decoder, err := r.Read(ctx, plan, task)
 	if err != nil {
 		return nil, err
 	}
-	var slice export.Slice
-	if err := json.Unmarshal(task.Spec, &slice); err != nil {
-		return nil, fmt.Errorf("reading the plan: %w", err)
-	}
-	return &source{open.decoder, open.snapshot.Read(ctx, slice)}, nil
-}
-
-// Alive is true of scrolls too: the engine has found the documents unchanged, and they keep their slices.
-func (r *reader) Alive(ctx context.Context, plan *engine.Plan) bool {
-	open, err := r.attach(plan, nil)
-	return err == nil && open.snapshot.Alive(ctx)
-}
-
-func (r *reader) Release(ctx context.Context, plan *engine.Plan) error {
-	open, err := r.attach(plan, nil)
-	if err != nil {
-		return err
-	}
-	return open.snapshot.Release(ctx)
+	return &source{decoder, cursor}, nil
 }
 
 func (r *reader) Replay(_ context.Context, plan *engine.Plan, c *engine.Chunk) error {
-	open, err := r.attach(plan, nil)
-	if err != nil {
-		return err
+	decoder, err := r.Decoder(plan)
+	if err == nil {
+		decoder.replay(&c.Batch)
 	}
-	open.decoder.replay(&c.Batch)
-	return nil
+	return err
 }
 
 func (r *reader) Close() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, open := range r.plans {
-		open.snapshot.Detach()
-	}
+	r.Detach()
 	return r.client.Close()
 }
 

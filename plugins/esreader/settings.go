@@ -96,6 +96,7 @@ type multi struct {
 // New implements engine.Settings.
 func (s *settings) New(p *job.Params, env *engine.Env) engine.Reader {
 	r := &reader{settings: s, params: p, env: env, client: s.Client(p, env), columnKey: "column"}
+	r.Plans = export.NewPlans(r.client, r.load)
 	r.index = s.indexList(p)
 	r.queries = s.parseQueries(p)
 	r.filter = document.Filter{Includes: splitLists(s.Includes), Excludes: splitLists(s.Excludes)}

@@ -44,7 +44,7 @@ type State struct {
 	ID string `json:"id,omitempty"`
 }
 
-// Snapshot is a view of some indices, which it keeps alive until Detach or Release. It is safe
+// Snapshot is a view of some indices, which it keeps alive until it is released or its Plans detach. It is safe
 // for concurrent use.
 type Snapshot struct {
 	client *search.Client
@@ -79,7 +79,7 @@ func Open(ctx context.Context, client *search.Client, index string, paging Pagin
 	if err != nil {
 		return nil, err
 	}
-	return Attach(client, state), nil
+	return attach(client, state), nil
 }
 
 func (s State) openPoint(ctx context.Context, client *search.Client) (string, error) {
@@ -101,14 +101,14 @@ func (s State) openPoint(ctx context.Context, client *search.Client) (string, er
 	}
 	if reply.Shards != nil {
 		if err := reply.Shards.check(); err != nil {
-			return "", errors.Join(fmt.Errorf("opening a point in time on %s: %w", s.Index, err), s.Release(ctx, client))
+			return "", errors.Join(fmt.Errorf("opening a point in time on %s: %w", s.Index, err), s.release(ctx, client))
 		}
 	}
 	return s.ID, nil
 }
 
-// Attach takes up a snapshot that was opened before, perhaps by another process.
-func Attach(client *search.Client, state State) *Snapshot {
+// attach takes up a snapshot that was opened before, perhaps by another process.
+func attach(client *search.Client, state State) *Snapshot {
 	s := &Snapshot{client: client, state: state, newestID: state.ID}
 	ctx, cancel := context.WithCancel(context.Background())
 	var renewer sync.WaitGroup
@@ -116,38 +116,34 @@ func Attach(client *search.Client, state State) *Snapshot {
 	if state.ID != "" {
 		renewer.Go(func() {
 			for retry.Sleep(ctx, state.KeepAlive/renewals) == nil {
-				s.Alive(ctx) // a loss is reported by the next page
+				s.alive(ctx) // a loss is reported by the next page
 			}
 		})
 	}
 	return s
 }
 
-// State returns what Attach needs.
+// State returns what a plan holds of the snapshot.
 func (s *Snapshot) State() State { return s.state }
 
 // Fixed reports whether all slices see the documents as they were at one moment.
 func (s *Snapshot) Fixed() bool { return s.state.ID != "" }
 
-// Alive reports whether the snapshot can still be read, and renews it.
-func (s *Snapshot) Alive(ctx context.Context) bool {
+// alive reports whether the snapshot can still be read, and renews it.
+func (s *Snapshot) alive(ctx context.Context) bool {
 	_, err := s.search(ctx, map[string]any{"size": 0, "track_total_hits": false}, nil, 0)
 	return err == nil
 }
-
-// Detach stops renewing the snapshot, and leaves it open for others.
-func (s *Snapshot) Detach() { s.stop() }
 
 // Release frees the snapshot on the server.
 func (s *Snapshot) Release(ctx context.Context) error {
 	s.stop()
 	state := s.state
 	state.ID = s.id("")
-	return state.Release(ctx, s.client)
+	return state.release(ctx, s.client)
 }
 
-// Release frees a snapshot that this process is not attached to.
-func (s State) Release(ctx context.Context, client *search.Client) error {
+func (s State) release(ctx context.Context, client *search.Client) error {
 	switch {
 	case s.ID == "":
 		return nil
