@@ -132,11 +132,11 @@ func (c *commit) stageLedger(ctx context.Context, p *namedPart, firstVersion int
 			return err
 		}
 		defer staged.Abort()
-		header, file := archival.Header{Entries: p.Records}, &countedFile{File: staged}
+		header := archival.Header{Entries: p.Records}
 		if files = nil; c.settings.Layout == archival.Parts {
 			header.Part, files = p.name, []publish.File{{Staged: p.Staged, Name: path.Join(p.Day, p.name), Size: p.Size}}
 		}
-		ledger, left := archival.NewLedgerWriter(file, header), p.Records
+		ledger, left := archival.NewLedgerWriter(staged, header), p.Records
 		_, err = c.archive.ReadLedger(ctx, target.StagedPath(c.state, p.Staged+draftSuffix), func(e *archival.Entry) error {
 			left--
 			if e.Version += firstVersion + p.before; header.Part != "" {
@@ -152,9 +152,9 @@ func (c *commit) stageLedger(ctx context.Context, p *namedPart, firstVersion int
 			err = archival.ErrDamagedLedger
 		}
 		if err == nil {
-			err = closeFile(ledger.Writer, file)
+			err = closeFile(ledger.Writer, staged)
 		}
-		files = append(files, publish.File{Staged: name, Name: p.ledger(), Size: file.size})
+		files = append(files, publish.File{Staged: name, Name: p.ledger(), Size: staged.Size})
 		return err
 	})
 	return files, err

@@ -38,20 +38,9 @@ type part struct {
 
 type openPart struct {
 	part
-	data, draft *countedFile
+	data, draft *publish.Staging
 	out         *bufio.Writer
 	ledger      *archival.LedgerWriter
-}
-
-type countedFile struct {
-	filestore.File
-	size int64
-}
-
-func (f *countedFile) Write(p []byte) (int, error) {
-	n, err := f.File.Write(p)
-	f.size += int64(n)
-	return n, err
 }
 
 type sink struct {
@@ -61,7 +50,7 @@ type sink struct {
 	prefix string
 
 	open           map[int32]*openPart // by day; nil between two parts
-	spool          spool
+	spool          *spool
 	closed         []part
 	started        int
 	records, bytes int64
@@ -137,14 +126,14 @@ func (s *sink) startPart(day int32) error {
 	if err != nil {
 		return err
 	}
-	p.draft, s.open[day] = &countedFile{File: draft}, p
+	p.draft, s.open[day] = draft, p
 	p.ledger = archival.NewLedgerWriter(p.draft, archival.Header{Entries: -1, Part: p.Staged})
 	if s.settings.Layout == archival.Files {
 		return nil
 	}
 	data, err := s.archive.Target.Stage(s.ctx, s.state, p.Staged)
 	if err == nil {
-		p.data = &countedFile{File: data}
+		p.data = data
 		p.out = bufio.NewWriterSize(p.data, 64<<10)
 	}
 	return err
@@ -160,7 +149,7 @@ func (s *sink) closePart(day int32) error {
 		err = closeFile(p.out, p.data)
 	}
 	if err == nil {
-		p.DraftSize = p.draft.size
+		p.DraftSize = p.draft.Size
 		s.closed, s.open[day] = append(s.closed, p.part), nil
 	}
 	return err
@@ -183,7 +172,7 @@ func (s *sink) Finish(context.Context) (engine.Receipt, error) {
 		}
 	}
 	detail, err := json.Marshal(s.closed)
-	return engine.Receipt{Records: s.records, Bytes: s.bytes, Detail: detail}, errors.Join(err, s.spool.close())
+	return engine.Receipt{Records: s.records, Bytes: s.bytes, Detail: detail}, errors.Join(err, s.spool.file.Close())
 }
 
 // Abort leaves the closed files to go with the staging directory: no receipt names them.
@@ -196,5 +185,5 @@ func (s *sink) Abort() {
 			p.data.Abort()
 		}
 	}
-	_ = s.spool.close()
+	_ = s.spool.file.Close()
 }

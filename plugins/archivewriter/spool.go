@@ -2,22 +2,20 @@ package archivewriter
 
 import (
 	"encoding/binary"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
+
+	"github.com/sluice/sluice/plugins/internal/filestore"
 )
 
 // heldBytes is how much of a task's records stays in memory before it is spilled.
 const heldBytes = 16 << 20
 
 // spool sorts records by day, so that neither memory nor open files grow with the number of days.
-// Its temporary file has no name, and so goes with the process however that ends.
 type spool struct {
 	byDay map[int32]*spooled
 	held  int
-	file  *os.File
-	size  int64
+	file  filestore.Scratch
 }
 
 type spooled struct {
@@ -25,16 +23,13 @@ type spooled struct {
 	held     []byte     // comes after those
 }
 
-func spoolError(err error) error {
-	return fmt.Errorf("sorting records by day needs room in the temporary folder, which TMPDIR names: %w", err)
+func newSpool() *spool {
+	return &spool{byDay: map[int32]*spooled{}, file: filestore.Scratch{Purpose: "sorting records by day"}}
 }
 
 func (s *spool) days() []int32 { return slices.Sorted(maps.Keys(s.byDay)) }
 
 func (s *spool) add(it *item) error {
-	if s.byDay == nil {
-		s.byDay = map[int32]*spooled{}
-	}
 	day := s.byDay[it.day]
 	if day == nil {
 		day = &spooled{}
@@ -51,22 +46,14 @@ func (s *spool) add(it *item) error {
 	return s.spill()
 }
 
-func (s *spool) spill() (err error) {
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "sluice-archive-"); err == nil {
-			err = os.Remove(s.file.Name())
-		}
-		if err != nil {
-			return spoolError(err)
-		}
-	}
+func (s *spool) spill() error {
 	for _, day := range s.byDay {
 		if size := int64(len(day.held)); size > 0 {
-			if _, err := s.file.Write(day.held); err != nil {
-				return spoolError(err)
+			offset, err := s.file.Append(day.held)
+			if err != nil {
+				return err
 			}
-			day.segments, day.held = append(day.segments, [2]int64{s.size, size}), nil
-			s.size += size
+			day.segments, day.held = append(day.segments, [2]int64{offset, size}), nil
 		}
 	}
 	s.held = 0
@@ -82,8 +69,8 @@ func (s *spool) replay(day int32, visit func(*item) error) error {
 	var buffer []byte
 	for _, segment := range found.segments {
 		buffer = slices.Grow(buffer[:0], int(segment[1]))[:segment[1]]
-		if _, err := s.file.ReadAt(buffer, segment[0]); err != nil {
-			return spoolError(err)
+		if err := s.file.Fill(buffer, segment[0]); err != nil {
+			return err
 		}
 		if err := unpack(buffer, day, visit); err != nil {
 			return err
@@ -108,12 +95,4 @@ func unpack(packed []byte, day int32, visit func(*item) error) error {
 		}
 	}
 	return nil
-}
-
-func (s *spool) close() error {
-	file := s.file
-	if s.file = nil; file == nil {
-		return nil
-	}
-	return file.Close()
 }

@@ -136,7 +136,8 @@ func readState(saved json.RawMessage) (state publish.State, err error) {
 func (w *writer) Open(ctx context.Context, saved json.RawMessage, attempt engine.Attempt) (engine.Sink, error) {
 	state, err := readState(saved)
 	return &sink{
-		writer: w, ctx: ctx, state: state, prefix: fmt.Sprintf("%d-%s-", attempt.Task.ID, attempt.ID), open: map[int32]*openPart{},
+		writer: w, ctx: ctx, state: state, prefix: fmt.Sprintf("%d-%s-", attempt.Task.ID, attempt.ID),
+		open: map[int32]*openPart{}, spool: newSpool(),
 	}, err
 }
 

@@ -94,10 +94,9 @@ func (s *copySink) Abort() {
 // copiedFile is created with its first piece.
 type copiedFile struct {
 	staged
-	sink    *copySink
-	file    filestore.File
-	proof   filestore.Proof
-	written int64
+	sink  *copySink
+	file  *publish.Staging
+	proof filestore.Proof
 }
 
 func (f *copiedFile) write(piece []byte) error {
@@ -109,7 +108,6 @@ func (f *copiedFile) write(piece []byte) error {
 		f.file = file
 	}
 	f.proof.Add(piece)
-	f.written += int64(len(piece))
 	_, err := f.file.Write(piece)
 	return f.explain(err)
 }
@@ -118,8 +116,8 @@ func (f *copiedFile) finish(last []byte) error {
 	if err := f.write(last); err != nil {
 		return err
 	}
-	if f.written != f.Size {
-		return f.explain(fmt.Errorf("read %d bytes where the source has %d", f.written, f.Size))
+	if f.file.Size != f.Size {
+		return f.explain(fmt.Errorf("read %d bytes where the source has %d", f.file.Size, f.Size))
 	}
 	if err := f.file.Close(); err != nil {
 		return f.explain(err)

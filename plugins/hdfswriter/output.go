@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/engine"
 	"github.com/sluice/sluice/engine/record"
-	"github.com/sluice/sluice/plugins/internal/filestore"
 	"github.com/sluice/sluice/plugins/internal/format"
 	"github.com/sluice/sluice/plugins/internal/publish"
 )
@@ -55,7 +54,7 @@ type output struct {
 	prefix    string
 	partition string
 
-	file    *countedFile
+	file    *publish.Staging
 	format  format.File
 	closed  []staged
 	records int64
@@ -64,18 +63,6 @@ type output struct {
 	bytesPerRow float64
 	piece       record.Batch
 	pieceState  any
-}
-
-type countedFile struct {
-	filestore.File
-	name string
-	size int64
-}
-
-func (f *countedFile) Write(p []byte) (int, error) {
-	n, err := f.File.Write(p)
-	f.size += int64(n)
-	return n, err
 }
 
 // add appends an encoded batch. One that might take the file past maxFileSize is encoded anew,
@@ -133,12 +120,11 @@ func (o *output) encodeChecked(b *record.Batch, state *any) error {
 
 func (o *output) append(b *record.Batch, state *any) error {
 	if o.file == nil {
-		name := o.prefix + strconv.Itoa(len(o.closed))
-		file, err := o.target.Stage(o.ctx, o.state, name)
+		file, err := o.target.Stage(o.ctx, o.state, o.prefix+strconv.Itoa(len(o.closed)))
 		if err != nil {
 			return err
 		}
-		o.file = &countedFile{File: file, name: name}
+		o.file = file
 		if o.format, err = o.encoder.NewFile(o.file); err != nil {
 			return err
 		}
@@ -161,7 +147,7 @@ func (o *output) closeFile() error {
 	if err := o.file.Close(); err != nil {
 		return err
 	}
-	o.closed = append(o.closed, staged{Name: o.file.name, Partition: o.partition, Size: o.file.size})
+	o.closed = append(o.closed, staged{Name: o.file.Name, Partition: o.partition, Size: o.file.Size})
 	o.file, o.format = nil, nil
 	return nil
 }

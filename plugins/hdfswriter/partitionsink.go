@@ -43,7 +43,9 @@ type partitionedChunk struct {
 }
 
 func newPartitionSink(out *output) *partitionSink {
-	return &partitionSink{output: out, partitions: map[string]*partition{}}
+	s := &partitionSink{output: out, partitions: map[string]*partition{}}
+	s.spill.Purpose = "sorting records by partition"
+	return s
 }
 
 func (s *partitionSink) Encode(c *engine.Chunk) error {
@@ -127,7 +129,7 @@ func (s *partitionSink) Finish(ctx context.Context) (engine.Receipt, error) {
 		}
 	}
 	receipt, err := s.output.Finish(ctx)
-	return receipt, errors.Join(err, s.spill.close())
+	return receipt, errors.Join(err, s.spill.Close())
 }
 
 func (s *partitionSink) writePartition(p *partition) error {
@@ -173,5 +175,5 @@ func (s *partitionSink) flush() error {
 
 func (s *partitionSink) Abort() {
 	s.output.Abort()
-	_ = s.spill.close()
+	_ = s.spill.Close()
 }

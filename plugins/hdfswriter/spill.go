@@ -1,18 +1,15 @@
 package hdfswriter
 
 import (
-	"fmt"
-	"os"
 	"unsafe"
 
 	"github.com/sluice/sluice/engine/record"
+	"github.com/sluice/sluice/plugins/internal/filestore"
 )
 
-// spill keeps columns in a temporary file, as they lie in memory. The file has no name, so it
-// goes with the process however that ends.
+// spill keeps columns in a temporary file, as they lie in memory.
 type spill struct {
-	file    *os.File
-	size    int64
+	filestore.Scratch
 	buffer  []byte
 	columns record.Batch
 }
@@ -44,19 +41,7 @@ func raw[T record.Presence | record.Span | record.Int128 | int64 | int32 | float
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(one)))
 }
 
-func spillError(err error) error {
-	return fmt.Errorf("sorting records by partition needs room in the temporary folder, which TMPDIR names: %w", err)
-}
-
-func (s *spill) write(columns []*record.Column) (_ segment, err error) {
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "sluice-partitions-"); err == nil {
-			err = os.Remove(s.file.Name())
-		}
-		if err != nil {
-			return segment{}, spillError(err)
-		}
-	}
+func (s *spill) write(columns []*record.Column) (segment, error) {
 	s.buffer = s.buffer[:0]
 	for _, c := range columns {
 		values := arrays(c)
@@ -64,19 +49,15 @@ func (s *spill) write(columns []*record.Column) (_ segment, err error) {
 			s.buffer = append(s.buffer, part...)
 		}
 	}
-	if _, err := s.file.Write(s.buffer); err != nil {
-		return segment{}, spillError(err)
-	}
-	written := segment{offset: s.size, size: len(s.buffer), rows: columns[0].Len()}
-	s.size += int64(written.size)
-	return written, nil
+	offset, err := s.Append(s.buffer)
+	return segment{offset: offset, size: len(s.buffer), rows: columns[0].Len()}, err
 }
 
 // read returns columns with the types of like. They last until the next call.
 func (s *spill) read(at segment, like []*record.Column) ([]*record.Column, error) {
 	s.buffer = s.buffer[:at.size] // it has held this segment before
-	if _, err := s.file.ReadAt(s.buffer, at.offset); err != nil {
-		return nil, spillError(err)
+	if err := s.Fill(s.buffer, at.offset); err != nil {
+		return nil, err
 	}
 	s.columns.Reset()
 	rest := s.buffer
@@ -90,12 +71,4 @@ func (s *spill) read(at segment, like []*record.Column) ([]*record.Column, error
 		rest, s.columns.Columns = rest[text[0]:], append(s.columns.Columns, c)
 	}
 	return s.columns.Columns, nil
-}
-
-func (s *spill) close() error {
-	file := s.file
-	if s.file = nil; file == nil {
-		return nil
-	}
-	return file.Close()
 }

@@ -139,9 +139,31 @@ func (t *Target) Begin(ctx context.Context, run engine.Run) (State, error) {
 	return state, t.store.MkdirAll(ctx, t.staging(state))
 }
 
+// Staging is a staged file that is being written.
+type Staging struct {
+	filestore.File
+	Name string
+	Size int64 // so far
+}
+
+func (s *Staging) Write(p []byte) (int, error) {
+	n, err := s.File.Write(p)
+	s.Size += int64(n)
+	return n, err
+}
+
 // Stage starts a file. Its name must be new to the run, and hold no slash.
-func (t *Target) Stage(ctx context.Context, state State, name string) (filestore.File, error) {
-	return t.store.Create(ctx, t.StagedPath(state, name), 0o666)
+func (t *Target) Stage(ctx context.Context, state State, name string) (*Staging, error) {
+	file, err := t.store.Create(ctx, t.StagedPath(state, name), 0o666)
+	if err != nil {
+		return nil, err
+	}
+	return &Staging{File: file, Name: name}, nil
+}
+
+// StagedPath is where Stage puts a file.
+func (t *Target) StagedPath(state State, name string) string {
+	return path.Join(t.staging(state), name)
 }
 
 // Resume takes the place of Begin, and reports whether the files are still staged.
@@ -195,6 +217,12 @@ func (t *Target) Abort(ctx context.Context, state State) error {
 		t.setCreated(state.Created)
 	}
 	return t.tidy(ctx)
+}
+
+// Settle finishes any commit that was cut short, so that each run's files show whole or not at all.
+func (t *Target) Settle(ctx context.Context) error {
+	_, err := t.settle(ctx)
+	return err
 }
 
 // settle finishes a commit that is under way or was cut short, and lists the hidden directory.
