@@ -16,10 +16,10 @@ func ftpPlugin() engine.Plugin[engine.Reader] {
 
 type ftpSettings struct {
 	filestore.FTPServer
-	settings
+	settings `omit:"storeSettings"`
 }
 
 func (s *ftpSettings) New(p *job.Params, env *engine.Env) engine.Reader {
-	s.Apply(&s.storeSettings, p)
+	s.storeSettings = s.StoreSettings(p)
 	return s.settings.New(p, env)
 }

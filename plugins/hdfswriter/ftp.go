@@ -16,10 +16,10 @@ func ftpPlugin() engine.Plugin[engine.Writer] {
 
 type ftpSettings struct {
 	filestore.FTPServer
-	settings
+	settings `omit:"Settings"`
 }
 
 func (s *ftpSettings) New(p *job.Params, env *engine.Env) engine.Writer {
-	s.Apply(&s.Settings, p)
+	s.Settings = s.StoreSettings(p)
 	return s.settings.New(p, env)
 }
