@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/test/testenv"
 )
 
-// peerPlan is plan.json, the work of testdata/readers.py. Beside it are the input million.csv, the
-// output in million/, and jars/.
+// peerPlan is plan.json, the work of testdata/readers.py. Beside it are the input million.csv and
+// the output in million/.
 type peerPlan struct {
 	Rows    int      `json:"rows"`
 	DDL     []string `json:"ddl"`
@@ -29,8 +29,6 @@ func (p *peerPlan) ask(query, answer string) {
 func TestOtherProgramsReadTheOutput(t *testing.T) {
 	u, plan := newUser(t), &peerPlan{Rows: 1_000_000}
 	c := u.cluster()
-	// Hive's own JSON reader, in the version that Spark has the rest of.
-	u.start("mvn", "-q", "-B", "dependency:copy", "-Dartifact=org.apache.hive.hcatalog:hive-hcatalog-core:2.3.9", "-DoutputDirectory=jars").ends(0)
 	throughAnIndex(u, c, plan)
 	hiveTables(u, c, plan)
 	indexAsTable(u, c, plan)
@@ -39,7 +37,7 @@ func TestOtherProgramsReadTheOutput(t *testing.T) {
 	u.ok(err)
 	u.write("plan.json", string(text))
 	var answers map[string]string
-	u.ok(json.Unmarshal([]byte(testenv.Python(t, "testdata/readers.py", u.dir)), &answers))
+	u.ok(json.Unmarshal([]byte(testenv.Python(t, "testdata/readers.py", u.dir, testenv.Fetch(t, "hive-json"))), &answers))
 	for i, query := range plan.Queries {
 		u.equal(query+"\n"+answers[query], query+"\n"+plan.answers[i])
 	}

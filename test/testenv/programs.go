@@ -8,19 +8,25 @@ import (
 	"testing"
 )
 
-// Python runs a program with pyarrow, duckdb and pyspark at hand, and returns
-// its standard output. The program is the path of a .py file, or source text.
-// Either way its arguments are sys.argv[1:].
+// Fetch returns the directory of a tool that test/servers/fetch pins, which it installs if need be.
+func Fetch(t testing.TB, name string) string {
+	t.Helper()
+	dir, err := output(exec.Command(script(t, "fetch"), name))
+	check(t, err)
+	return strings.TrimSpace(dir)
+}
+
+// Python runs a program with pyarrow, duckdb, pyspark and testdata/spark_hive.py
+// at hand, and returns its standard output. The program is the path of a .py
+// file, or source text. Either way its arguments are sys.argv[1:].
 func Python(t testing.TB, program string, args ...string) string {
 	t.Helper()
-	venv, err := output(exec.Command(script(t, "fetch"), "python"))
-	check(t, err)
-	python := filepath.Join(strings.TrimSpace(venv), "bin", "python")
+	python := filepath.Join(Fetch(t, "python"), "bin", "python")
 	args = append([]string{program}, args...)
 	if strings.Contains(program, "\n") || !strings.HasSuffix(program, ".py") {
 		args = append([]string{"-c"}, args...)
 	}
-	out, err := output(exec.Command(python, args...),
+	out, err := output(exec.Command(python, args...), "PYTHONPATH="+filepath.Join(Root(t), "test", "testenv", "testdata"),
 		"PYSPARK_PYTHON="+python, "SPARK_LOCAL_IP=127.0.0.1", "PYTHONUTF8=1", "PYTHONDONTWRITEBYTECODE=1", "TZ=UTC")
 	check(t, err)
 	return out

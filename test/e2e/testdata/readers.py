@@ -1,6 +1,6 @@
 """Reads what sluice wrote with pyarrow, and with Spark through the printed table definitions.
 
-The argument is the work directory, whose files peers_test.go describes.
+Arguments: the work directory, whose files peers_test.go describes, and the directory of Hive's JSON reader.
 """
 
 import json
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import spark_hive
 from pyarrow import csv, parquet
-from pyspark.sql import SparkSession
 
 work = Path(sys.argv[1])
 plan = json.loads((work / "plan.json").read_text())
@@ -26,20 +26,7 @@ for name in want.column_names:
         column = pc.add(column, timedelta(hours=8))
     assert column.equals(want[name]), name
 
-spark = (
-    SparkSession.builder.master("local[2]")
-    .config("spark.ui.enabled", "false")
-    .config("spark.ui.showConsoleProgress", "false")
-    .config("spark.sql.shuffle.partitions", "1")
-    .config("spark.sql.session.timeZone", "GMT+8")
-    .config("spark.sql.warehouse.dir", f"{work}/warehouse")
-    .config("spark.hadoop.hive.exec.scratchdir", f"{work}/scratch")
-    .config("spark.hadoop.javax.jdo.option.ConnectionURL", "jdbc:derby:memory:metastore;create=true")
-    .config("spark.driver.extraClassPath", f"{work}/jars/*")
-    .config("spark.driver.extraJavaOptions", f"-Dderby.system.home={work} -Duser.timezone=GMT+8")
-    .enableHiveSupport()
-    .getOrCreate()
-)
+spark = spark_hive.session(str(work), "GMT+8", threads=2, class_path=f"{sys.argv[2]}/*")
 for ddl in plan["ddl"]:
     for statement in ddl.split(";\n")[:-1]:
         spark.sql(statement)

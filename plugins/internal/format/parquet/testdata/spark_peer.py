@@ -5,22 +5,10 @@ Arguments: the output directory, the Hive columns, and the directories to check.
 
 import sys
 
-from pyspark.sql import SparkSession
+import spark_hive
 
 out, columns, *directories = sys.argv[1:]
-spark = (
-    SparkSession.builder.master("local[1]")
-    .config("spark.ui.enabled", "false")
-    .config("spark.ui.showConsoleProgress", "false")
-    .config("spark.sql.shuffle.partitions", "1")
-    .config("spark.sql.session.timeZone", "Asia/Shanghai")
-    .config("spark.sql.warehouse.dir", f"{out}/warehouse")
-    .config("spark.hadoop.hive.exec.scratchdir", f"{out}/scratch")
-    .config("spark.hadoop.javax.jdo.option.ConnectionURL", "jdbc:derby:memory:metastore;create=true")
-    .config("spark.driver.extraJavaOptions", f"-Dderby.system.home={out} -Duser.timezone=Asia/Shanghai -XX:TieredStopAtLevel=1")
-    .enableHiveSupport()
-    .getOrCreate()
-)
+spark = spark_hive.session(out, "Asia/Shanghai", threads=1, java_options="-XX:TieredStopAtLevel=1")
 
 VALUES = {
     "b": "id % 3 = 0",
