@@ -36,6 +36,12 @@ var (
 
 func (r *reader) Close() error { return r.store.Close() }
 
+// Folder implements engine.FolderHost.
+func (r *reader) Folder(url string) (engine.Folder, bool) { return filestore.HostFolder(r.store, url) }
+
+// Site implements engine.Sited.
+func (r *reader) Site() engine.Site { return filestore.SiteOf(r.store, r.paths...) }
+
 // reading is a plan, ready for use.
 type reading struct {
 	shared

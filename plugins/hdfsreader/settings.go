@@ -1,4 +1,4 @@
-// Package hdfsreader reads text, CSV, JSON and Parquet files from HDFS or the local disk.
+// Package hdfsreader reads text, CSV, JSON and Parquet files from any file store, or copies files whole.
 package hdfsreader
 
 import (

@@ -1,4 +1,4 @@
-// Package hdfswriter writes text, CSV, JSON and Parquet files to HDFS or the local disk.
+// Package hdfswriter writes text, CSV, JSON and Parquet files to any file store, or copies files whole.
 package hdfswriter
 
 import (

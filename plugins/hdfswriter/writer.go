@@ -55,6 +55,12 @@ func (w *writer) Target() string {
 	return w.store.URL(path.Join(w.target.Dir, w.settings.FileName+"*"))
 }
 
+// Folder implements engine.FolderHost.
+func (w *writer) Folder(url string) (engine.Folder, bool) { return filestore.HostFolder(w.store, url) }
+
+// Site implements engine.Sited.
+func (w *writer) Site() engine.Site { return filestore.SiteOf(w.store, w.target.Dir) }
+
 func (w *writer) TakesDocuments() bool {
 	return w.settings.FileType == jsonType && w.declared == nil && len(w.settings.PartitionBy) == 0
 }

@@ -59,7 +59,7 @@ func (x *Indexer) Add(ctx context.Context, records []Record) error {
 	b := &x.batch
 	b.Reset()
 	for i := range records {
-		AddDocument(b, records[i].JSON)
+		addDocument(b, records[i].JSON)
 	}
 	x.picker.Pick(b, &x.picked)
 	for _, reject := range b.Rejects {

@@ -227,7 +227,7 @@ func (s *Schema) newKeyReader() (k *keyReader, err error) {
 
 func (k *keyReader) pick(p *Picker, text []byte) bool {
 	k.batch.Reset()
-	AddDocument(&k.batch, text)
+	addDocument(&k.batch, text)
 	p.Pick(&k.batch, &k.picked)
 	return len(k.batch.Rejects) == 0
 }
@@ -250,8 +250,8 @@ func (k *keyReader) identify(r *Record, file filestore.Info) {
 	}
 }
 
-// AddDocument copies a document into a batch, as its next row.
-func AddDocument(b *record.Batch, text []byte) {
+// addDocument copies a document into a batch, as its next row.
+func addDocument(b *record.Batch, text []byte) {
 	start := len(b.Raw)
 	b.Raw = append(b.Raw, text...)
 	b.Origins = append(b.Origins, record.Origin{Record: record.Span{Start: uint32(start), End: uint32(len(b.Raw))}})

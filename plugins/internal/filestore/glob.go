@@ -2,22 +2,13 @@ package filestore
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// Parallel is how many calls on names, such as listings and renames, are worth making at once.
-	Parallel = 8
-
-	maxAlternatives = 10_000
-)
+const maxAlternatives = 10_000
 
 // Hidden reports whether a name is one that listings skip: bookkeeping, markers and unfinished copies.
 func Hidden(name string) bool {
@@ -218,38 +209,4 @@ func children(ctx context.Context, s lister, dir *node) ([]*node, error) {
 		}
 	}
 	return visible, err
-}
-
-// Each calls do for the numbers below n, Parallel at a time, and stops at the first error.
-func Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
-	if n == 1 {
-		return do(ctx, 0)
-	}
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(Parallel)
-	for i := 0; i < n && running.Err() == nil; i++ {
-		group.Go(func() error { return do(running, i) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return context.Cause(ctx)
-}
-
-// gather joins what find returns for each item, in the items' order.
-func gather[T any](ctx context.Context, items []T, find func(context.Context, T) ([]T, error)) ([]T, error) {
-	found := make([][]T, len(items))
-	err := Each(ctx, len(items), func(ctx context.Context, i int) (err error) {
-		found[i], err = find(ctx, items[i])
-		return err
-	})
-	return slices.Concat(found...), err
-}
-
-// IgnoreMissing returns nil for an error that says that something is not there.
-func IgnoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

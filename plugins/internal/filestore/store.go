@@ -66,6 +66,14 @@ type File interface {
 // ErrChanged says that a file is no longer the one that was listed. No rerun can use the work done so far.
 var ErrChanged = engine.Refused(errors.New("the file changed while the job was running; run it again once the file is complete"))
 
+// IgnoreMissing returns nil for an error that says that something is not there.
+func IgnoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
 // Same reports whether two descriptions are of one unchanged file.
 func (i Info) Same(j Info) bool {
 	return i.Size == j.Size && i.ID == j.ID && i.ModTime.Equal(j.ModTime)
