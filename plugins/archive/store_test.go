@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/engine/enginetest"
 	"github.com/sluice/sluice/plugins/archive"
@@ -121,11 +122,22 @@ func TestAnUnforeseenRefusalLeavesAPointer(t *testing.T) {
 	f.holds(1, line)
 }
 
-// failingIndex makes bulk requests fail while the result is set.
-func (f *fixture) failingIndex() *atomic.Bool {
-	failing := new(atomic.Bool)
+// outage makes bulk requests fail while it is set.
+type outage struct {
+	atomic.Bool
+	// awaited holds the refusals back until that many pointers have come. A run stops at its
+	// first, and a request still on its way would get through once the outage is over.
+	awaited atomic.Int64
+}
+
+func (f *fixture) failingIndex() *outage {
+	failing := &outage{}
 	f.endpoint = testenv.HTTPProxy(f, f.server, func(x *testenv.Exchange) {
 		if failing.Load() && strings.HasSuffix(x.Request.URL.Path, "_bulk") {
+			failing.awaited.Add(-int64(strings.Count(string(x.Body), `"hdfs_path"`)))
+			for failing.awaited.Load() > 0 && x.Request.Context().Err() == nil {
+				x.Delay(time.Millisecond)
+			}
 			x.Respond(403, `{"error":{"type":"cluster_block_exception","reason":"blocked"}}`)
 		}
 	})
@@ -133,8 +145,9 @@ func (f *fixture) failingIndex() *atomic.Bool {
 }
 
 // storeUnindexed returns the job of a run that stored its records and could not index them.
-func (f *fixture) storeUnindexed(failing *atomic.Bool, lines ...string) string {
+func (f *fixture) storeUnindexed(failing *outage, lines ...string) string {
 	f.Helper()
+	failing.awaited.Store(int64(len(lines)))
 	failing.Store(true)
 	defer failing.Store(false)
 	text := f.storeJob(f.input(lines...))
