@@ -201,9 +201,7 @@ func TestSplitFileOnHDFS(t *testing.T) {
 		fmt.Fprintf(&text, "%s,\"\xb4\xba\n%d,\"\"\"\n", id, i)
 	}
 	dir := testenv.HDFSDir(t)
-	if err := testenv.HDFSClient(t).CopyToRemote(save(t, t.TempDir(), files{"a.csv": text.String()})+"/a.csv", dir+"/a.csv"); err != nil {
-		t.Fatal(err)
-	}
+	testenv.PutHDFS(t, testenv.HDFSClient(t), dir+"/a.csv", []byte(text.String()))
 	for _, channels := range []int{1, 4} {
 		result, got := trial{
 			parameters: `"path": "DIR", "encoding": "GBK", "splitSize": 70001, "column": [{"name": "id", "type": "long"}, "note"]`,

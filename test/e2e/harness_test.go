@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -227,16 +226,7 @@ func (u *user) cluster() cluster {
 
 func (c cluster) put(name, content string) {
 	c.user.Helper()
-	c.user.ok(c.client.MkdirAll(path.Dir(c.dir+"/"+name), 0o755))
-	file, err := c.client.Create(c.dir + "/" + name)
-	c.user.ok(err)
-	_, err = io.Copy(file, strings.NewReader(content)) // writes nothing if it is empty, which the client needs
-	c.user.ok(err)
-	c.user.await("HDFS to complete "+name, func() bool {
-		err = file.Close()
-		return !hdfs.IsErrReplicating(err)
-	})
-	c.user.ok(err)
+	testenv.PutHDFS(c.user, c.client, c.dir+"/"+name, []byte(content))
 }
 
 // list names the files of a directory that Hive would see, and any marker.

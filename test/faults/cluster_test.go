@@ -1,7 +1,6 @@
 package faults_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -58,7 +57,7 @@ func startCluster(t *testing.T) *cluster {
 	c.small.path, c.large.path = c.root+"/small.csv", c.root+"/large.csv"
 	client := c.client(t)
 	for _, in := range []*input{c.small, c.large} {
-		put(t, client, in.path, in.text)
+		testenv.PutHDFS(t, client, in.path, in.text)
 	}
 	c.source = testenv.Index(t, c.search)
 	var lines strings.Builder
@@ -83,19 +82,6 @@ func (c *cluster) client(t *testing.T) *hdfs.Client {
 	must(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
-}
-
-func put(t *testing.T, client *hdfs.Client, name string, content []byte) {
-	t.Helper()
-	must(t, client.MkdirAll(filepath.Dir(name), 0o755))
-	file, err := client.Create(name)
-	must(t, err)
-	_, err = io.Copy(file, bytes.NewReader(content)) // an empty Write would open a block that never completes
-	must(t, err)
-	for err = file.Close(); hdfs.IsErrReplicating(err); err = file.Close() {
-		time.Sleep(5 * time.Millisecond)
-	}
-	must(t, err)
 }
 
 func (c *cluster) createIndex(t *testing.T, name string, shards int, bulk string) {

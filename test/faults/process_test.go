@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/engine/report"
+	"github.com/sluice/sluice/test/testenv"
 )
 
 const terminated = 128 + int(syscall.SIGTERM)
@@ -194,8 +195,8 @@ func (r *trial) wantNoStaging() {
 func changeInput(r *trial) {
 	r.input, r.tasks = newInput(1500, 0), 12
 	r.input.path = path.Join(r.dir, "in.csv")
-	put(r.T, r.hdfs, r.input.path, slices.Concat(r.input.text, []byte("0,0,withdrawn\n")))
-	put(r.T, r.hdfs, r.input.path+"-next", r.input.text)
+	testenv.PutHDFS(r.T, r.hdfs, r.input.path, slices.Concat(r.input.text, []byte("0,0,withdrawn\n")))
+	testenv.PutHDFS(r.T, r.hdfs, r.input.path+"-next", r.input.text)
 	r.at(2, midway, func(*call) {
 		if err := r.hdfs.Rename(r.input.path+"-next", r.input.path); err != nil {
 			r.Error(err)

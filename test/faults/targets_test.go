@@ -54,10 +54,10 @@ func (r *trial) newDirectory(name, mode string) *directory {
 	if mode == "nonConflict" {
 		family = "other"
 	} else {
-		put(r.T, r.hdfs, d.marker(), nil)
+		testenv.PutHDFS(r.T, r.hdfs, d.marker(), nil)
 	}
 	for i, old := range oldRows {
-		put(r.T, r.hdfs, fmt.Sprintf("%s/%s__0-%d", d.path, family, i), []byte(old.document()+"\n"))
+		testenv.PutHDFS(r.T, r.hdfs, fmt.Sprintf("%s/%s__0-%d", d.path, family, i), []byte(old.document()+"\n"))
 	}
 	return d
 }

@@ -2,8 +2,10 @@ package testenv
 
 import (
 	"os/user"
+	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 )
@@ -44,6 +46,24 @@ func HDFSDir(t testing.TB) string {
 	check(t, client.MkdirAll(dir, 0o755))
 	t.Cleanup(func() { check(t, client.RemoveAll(dir)) })
 	return dir
+}
+
+// PutHDFS writes a new file and any missing parents. Unlike the client's own
+// calls, it waits for the NameNode to complete the file.
+func PutHDFS(t testing.TB, client *hdfs.Client, name string, content []byte) {
+	t.Helper()
+	check(t, client.MkdirAll(path.Dir(name), 0o755))
+	file, err := client.Create(name)
+	check(t, err)
+	if len(content) > 0 { // an empty Write would open a block that never completes
+		_, err = file.Write(content)
+		check(t, err)
+	}
+	deadline := time.Now().Add(time.Minute)
+	for err = file.Close(); hdfs.IsErrReplicating(err) && time.Now().Before(deadline); err = file.Close() {
+		time.Sleep(5 * time.Millisecond)
+	}
+	check(t, err)
 }
 
 // Hadoop runs one of Hadoop's tools against the shared cluster and returns its
