@@ -144,9 +144,9 @@ func (p *pool) nextAttempt() *attempt {
 	return a
 }
 
-// mayHandOver reports whether all that is left of the earlier tasks is the Finish of the last.
+// mayHandOver reports whether all that is left of the earlier tasks is their Finish.
 func (p *pool) mayHandOver() bool {
-	return p.run.binding.Handover && len(p.open) == 0 && p.ending == 1 &&
+	return p.run.binding.Handover && len(p.open) == 0 &&
 		p.latest.ctx.Err() == nil && p.latest.task.ID < p.waiting[0].ID
 }
 

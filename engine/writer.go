@@ -53,7 +53,7 @@ type Binding struct {
 	// Ordered asks for tasks to run one after another, so that Sink.Write sees all the records in
 	// source order. Chunks are still decoded and encoded in parallel.
 	Ordered bool
-	// Handover, with Ordered, lets a task start while the one before it is still in Finish, so that
+	// Handover, with Ordered, lets a task start while those before it are still in Finish, so that
 	// the target is not left idle between them. The writer keeps the order: see Attempt.Follows.
 	Handover bool
 	// Once says that writing a record twice doubles it, so no task is retried or resumed.

@@ -136,6 +136,9 @@ func (r *request) reset() {
 	r.held = r.held[:0]
 }
 
+// size counts the buffers' capacity, which is what the request keeps from other use.
+func (r *request) size() int64 { return int64(cap(r.body) + cap(r.held)) }
+
 // reserve sizes the buffers once, for n items like e: growing them by steps would copy each byte several times.
 func (r *request) reserve(n int, e *entry) {
 	n += n / 8

@@ -5,7 +5,9 @@ import (
 	"context"
 	"maps"
 	"net/url"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/engine"
@@ -16,6 +18,9 @@ import (
 const (
 	defaultItems = 5000
 	defaultBytes = 5 << 20
+	// backlogBytes bounds the full requests that wait for their lanes in an ordered load. They keep
+	// the other lanes fed while the server dwells on one request, as it does to write a segment.
+	backlogBytes = 40 << 20
 	// longestWait is how long an item of a slow job waits for its request to fill.
 	longestWait = time.Second
 	// replyFilter keeps each item's status, without which the good items would vanish from the
@@ -29,7 +34,7 @@ type Options struct {
 	Type  string     // the mapping type, on Elasticsearch 6, which then needs Index
 	Query url.Values // such as pipeline
 
-	// Lanes is how many requests may be in flight. Memory is about twice that many requests.
+	// Lanes is how many requests may be in flight. Memory is about twice that many requests, and backlogBytes.
 	Lanes int
 	// Ordered applies the items of one id in the order in which they were added.
 	Ordered bool
@@ -83,6 +88,7 @@ type Loader struct {
 	cancel  context.CancelCauseFunc
 	senders sync.WaitGroup
 	ended   []chan struct{} // by lane
+	backlog *atomic.Int64   // the bytes of full requests, here and in the loaders before and after
 
 	mu       sync.Mutex
 	changed  *sync.Cond
@@ -95,7 +101,8 @@ type Loader struct {
 
 type queue struct {
 	*request
-	due bool
+	due  bool
+	full []*request // older than request, the oldest first
 }
 
 // New starts a loader, which lives no longer than ctx.
@@ -115,6 +122,9 @@ func New(ctx context.Context, client *search.Client, opts Options) *Loader {
 	l.queues = []queue{{request: newRequest()}}
 	for opts.Ordered && len(l.queues) < opts.Lanes {
 		l.queues = append(l.queues, queue{request: newRequest()})
+	}
+	if l.backlog = new(atomic.Int64); opts.After != nil {
+		l.backlog = opts.After.backlog
 	}
 	l.opts.After = nil // or every loader would keep all those before it
 	for lane := range opts.Lanes {
@@ -145,6 +155,12 @@ func (l *Loader) Add(b *Buffer) error {
 		for !l.fits(q, e) {
 			if l.ctx.Err() != nil {
 				return context.Cause(l.ctx)
+			}
+			if l.opts.Ordered && l.backlog.Load() < backlogBytes {
+				l.backlog.Add(q.size())
+				q.full, q.request, q.due = append(q.full, q.request), newRequest(), false
+				l.changed.Broadcast()
+				break
 			}
 			if !q.due || !l.stalled {
 				q.due, l.stalled = true, true
@@ -225,6 +241,14 @@ func (l *Loader) exchange(q *queue, s *sender) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.ctx.Err() == nil {
+		if len(q.full) > 0 {
+			spareRequests.Put(s.request)
+			s.request = q.full[0]
+			q.full = slices.Delete(q.full, 0, 1)
+			l.backlog.Add(-s.request.size())
+			l.changed.Broadcast()
+			return true
+		}
 		// While one slow lane holds up Add, the others go on with what they have.
 		halfFull := 2*len(q.entries) >= l.opts.MaxItems || 2*len(q.body) >= l.maxBytes
 		if len(q.entries) > 0 && (q.due || l.closed || l.stalled && halfFull) {
