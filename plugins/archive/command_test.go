@@ -151,7 +151,7 @@ func TestKillsAndAFlippedByte(t *testing.T) {
 	f.check(err)
 	text[victim.Offset+int64(random.IntN(4+len(victim.JSON)))] ^= 1
 	f.check(client.Remove(victim.Path))
-	f.check(client.CopyToRemote(f.input(string(text)), victim.Path))
+	testenv.PutHDFS(t, client, victim.Path, text)
 	named := fmt.Sprintf(`{"cause":"bad-checksum","id":%q,"path":%q,"offset":%d,`, victim.ID, victim.Path, victim.Offset)
 	if out := f.sluice(1, "archive", "verify", job); len(split(out)) != 1 || !strings.HasPrefix(out, named) {
 		t.Errorf("verify printed %s", out)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -89,7 +90,7 @@ func (s *hdfsStore) Create(ctx context.Context, name string, perm fs.FileMode) (
 	} else if err != nil {
 		return nil, err
 	}
-	f.client, f.behind.to = c, f.stream
+	f.client, f.behind.to = c, packetWriter{f.stream}
 	return f, nil
 }
 
@@ -105,6 +106,19 @@ type hdfsFile struct {
 	size   int64
 	err    error
 	done   bool
+}
+
+// packetWriter gives the library a packet at a time, so that the copies which it makes stay in the cache.
+type packetWriter struct{ stream *hdfs.FileWriter }
+
+func (w packetWriter) Write(p []byte) (written int, err error) {
+	for packet := range slices.Chunk(p, packetSize) {
+		if _, err := w.stream.Write(packet); err != nil {
+			return written, err
+		}
+		written += len(packet)
+	}
+	return written, nil
 }
 
 func (f *hdfsFile) Write(p []byte) (int, error) {
