@@ -162,23 +162,24 @@ func (b bench) ingest() error {
 func (b bench) sizes() error {
 	var mib [2]float64
 	for i, index := range []string{b.name, b.name + "-whole"} {
-		var stats struct {
-			All struct {
-				Primaries struct {
-					Docs  struct{ Count int }
-					Store struct {
-						Bytes float64 `json:"size_in_bytes"`
-					}
-				}
-			} `json:"_all"`
+		// The store's own size would count the merged segments until the server deletes them.
+		var segments []struct {
+			Documents  int     `json:"docs.count,string"`
+			Bytes      float64 `json:"size,string"`
+			Searchable bool    `json:"searchable,string"`
 		}
 		err := errors.Join(
 			b.call(http.MethodPost, index+"/_forcemerge?max_num_segments=1", nil, nil), b.call(http.MethodPost, index+"/_refresh", nil, nil),
-			b.call(http.MethodPost, index+"/_flush", nil, nil), b.call(http.MethodGet, index+"/_stats/docs,store", nil, &stats))
-		if found := stats.All.Primaries.Docs.Count; err != nil || found != *count {
+			b.call(http.MethodGet, "_cat/segments/"+index+"?format=json&bytes=b", nil, &segments))
+		found := 0
+		for _, segment := range segments {
+			if segment.Searchable {
+				found, mib[i] = found+segment.Documents, mib[i]+segment.Bytes/(1<<20)
+			}
+		}
+		if err != nil || found != *count {
 			return errors.Join(err, fmt.Errorf("%s has %d documents", index, found))
 		}
-		mib[i] = stats.All.Primaries.Store.Bytes / (1 << 20)
 	}
 	fmt.Printf("| Index, MiB, beside one of whole documents | %.1f | %.1f | %.1f |\n", mib[0], mib[1], mib[1]/mib[0])
 	return nil
