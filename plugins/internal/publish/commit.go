@@ -149,9 +149,13 @@ func (t *Target) plan(ctx context.Context, state State, files []File) (*journal,
 	} else if missing != nil {
 		return nil, fmt.Errorf("the staged file %s is gone or has changed: run the job again", t.store.URL(path.Join(t.staging(state), missing.Staged)))
 	}
-	var err error
+	tree := Tree{files, state.EmptyDirs}
+	err := t.checkSpellings(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
 	if t.Tree != nil {
-		j.survey, err = t.surveyTree(ctx, Tree{files, state.EmptyDirs})
+		j.survey, err = t.surveyTree(ctx, tree)
 	} else {
 		j.survey, err = t.survey(ctx, files, state.Inputs)
 	}
