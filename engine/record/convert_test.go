@@ -22,6 +22,7 @@ func east8() Defaults { return Defaults{Zone: NewZone(time.FixedZone("GMT+8", 8*
 func texts(padding string, values ...string) (*Batch, *Column) {
 	b := &Batch{Origins: make([]Origin, len(values))}
 	c := b.NewColumn(stringType, len(values))
+	c.Data = append(c.Data, padding...)
 	for row, v := range values {
 		c.SetText(row, []byte(v))
 	}
@@ -29,7 +30,7 @@ func texts(padding string, values ...string) (*Batch, *Column) {
 	return b, c
 }
 
-const roomy = "12.45678"
+const roomy = "12.45678-0123456789.1234"
 
 func convert(t testing.TB, b *Batch, in *Column, to Type, opts Options, d Defaults) *Column {
 	t.Helper()

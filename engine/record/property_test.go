@@ -77,7 +77,8 @@ func TestNumbersAgreeWithBig(t *testing.T) {
 func TestFloatsPrintTheirShortestDigits(t *testing.T) {
 	r := seeded()
 	for range 50000 {
-		for _, v := range []float64{math.Float64frombits(r.Uint64()), float64(r.Int64N(1e12)-5e11) / floatPow10[r.IntN(12)]} {
+		limit := int64(pow10[1+r.IntN(17)])
+		for _, v := range []float64{math.Float64frombits(r.Uint64()), float64(r.Int64N(2*limit)-limit) / floatPow10[r.IntN(20)]} {
 			text := string(appendFloat(nil, v, 64))
 			back, err := strconv.ParseFloat(text, 64)
 			if err != nil || back != v && !math.IsNaN(v) ||
