@@ -16,10 +16,10 @@ func ftpPlugin() engine.Plugin[engine.Reader] {
 
 type ftpSettings struct {
 	filestore.FTPServer
-	settings `omit:"storeSettings"`
+	settings
 }
 
 func (s *ftpSettings) New(p *job.Params, env *engine.Env) engine.Reader {
-	s.storeSettings = s.StoreSettings(p)
+	s.Apply(&s.storeSettings, p)
 	return s.settings.New(p, env)
 }

@@ -16,10 +16,10 @@ func ftpPlugin() engine.Plugin[engine.Writer] {
 
 type ftpSettings struct {
 	filestore.FTPServer
-	settings `omit:"Settings"`
+	settings
 }
 
 func (s *ftpSettings) New(p *job.Params, env *engine.Env) engine.Writer {
-	s.Settings = s.StoreSettings(p)
+	s.Apply(&s.Settings, p)
 	return s.settings.New(p, env)
 }

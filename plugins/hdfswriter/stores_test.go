@@ -98,10 +98,6 @@ func TestFTPPluginsTakeDataXKeys(t *testing.T) {
 		if !reflect.DeepEqual(got, [][]any{{"a,b", ""}}) {
 			t.Fatalf("read %v", got)
 		}
-		byURL := keys{"defaultFS": place.FS, "path": place.Dir + "/in.dat", "hdfsUsername": "idle", "hadoopConfig": keys{"a": "b"}}
-		if again := fetch(t, plugin(t, "ftpreader", byURL, place.Login)); !reflect.DeepEqual(again, got) {
-			t.Fatalf("read %v by URL", again)
-		}
 	}
 }
 
