@@ -25,7 +25,7 @@ dist:
 	  name=sluice-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 	  CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} \
 	    go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name/ ./cmd/sluice; \
-	  cp -R README.md docs jobs dist/$$name; \
+	  cp -R README.md CHANGELOG.md docs jobs dist/$$name; \
 	  case $$platform in \
 	    windows/*) (cd dist && python3 -m zipfile -c $$name.zip $$name) ;; \
 	    *) tar -C dist -czf dist/$$name.tar.gz $$name ;; \
