@@ -126,7 +126,7 @@ func TestATaskThatTookOverFromAFailedOneRunsAgainAfterIt(t *testing.T) {
 		}
 		r.run(t, "", 0)
 		r.wantGoodRows(t)
-		equal(t, "tasks in the order written", slices.Compact(order), []int{0, 1, 2, 1, 2, 3})
+		equal(t, "tasks in the order written", slices.Compact(order), []int{0, 1, 2, 3, 1, 2, 3})
 	})
 }
 
