@@ -31,5 +31,13 @@ def row(result: Result, results: list[Result]) -> str:
     discarded = result.tool == "ceiling" and case.source.format == "index"
     verdict = result.fault or ("discarded" if discarded else "same")
     size = number(result.output_bytes, 1, MIB)
-    cells = [case.name, f"{case.shape.rows * case.times:,}", result.tool, *figures, size, ratio(result, results), verdict]
+    cells = [
+        case.name,
+        f"{case.shape.rows * case.times:,}",
+        result.tool,
+        *figures,
+        size,
+        ratio(result, results),
+        verdict,
+    ]
     return f"| {' | '.join(cells)} |"
