@@ -26,8 +26,9 @@ const (
 	leastFetch = 32 << 10
 )
 
-// cursorPool keeps page buffers from one file to the next.
-var cursorPool = sync.Pool{New: func() any { return new(cursor) }}
+// cursorSets keeps page buffers from one file to the next. A set stays in its order, or every
+// cursor would come to have the buffers of the largest column.
+var cursorSets = sync.Pool{New: func() any { return new([]*cursor) }}
 
 // inputColumn is one of the job's columns, as one file has it.
 type inputColumn struct {
@@ -102,9 +103,11 @@ func (d *decoder) Open(ctx context.Context, layout format.Layout, part format.Pa
 			return nil, fmt.Errorf("%s: %w", s.url, err)
 		}
 	}
-	for range s.leaves {
-		s.cursors = append(s.cursors, cursorPool.Get().(*cursor))
+	s.cursors = *cursorSets.Get().(*[]*cursor)
+	for len(s.cursors) < len(s.leaves) {
+		s.cursors = append(s.cursors, new(cursor))
 	}
+	s.cursors = s.cursors[:len(s.leaves)]
 	s.inFileOrder = slices.Clone(s.cursors)
 	return s, nil
 }
@@ -239,11 +242,12 @@ func (s *source) openGroup() error {
 // Close gives the page buffers to the next file.
 func (s *source) Close() error {
 	for _, c := range s.cursors {
-		if cap(c.window)+cap(c.body) <= 2*fetchBytes {
-			c.chunkState, c.pageReader = chunkState{}, pageReader{window: c.window, body: c.body}
-			cursorPool.Put(c)
+		c.chunkState, c.pageReader = chunkState{}, pageReader{window: c.window, body: c.body}
+		if cap(c.window)+cap(c.body) > 2*fetchBytes {
+			*c = cursor{}
 		}
 	}
+	cursorSets.Put(new(s.cursors))
 	s.cursors = nil
 	return s.fetcher.close()
 }
