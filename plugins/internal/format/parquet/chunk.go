@@ -70,6 +70,7 @@ func (c *chunkWriter) add(p *piece) {
 		}
 		c.group.ids = renumbered
 	default:
+		c.dictionary.warm(p.present)
 		c.ids = c.dictionary.add(c.ids, p.plain, c.leaf.storage)
 	}
 	if c.indexing && c.dictionary.outgrown(c.present) {

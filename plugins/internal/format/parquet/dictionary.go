@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
+	"runtime"
 	"slices"
 )
 
@@ -45,6 +46,23 @@ func (d *dictionary) reset() {
 func (d *dictionary) len() int { return len(d.keys) }
 
 func (d *dictionary) value(id uint32) []byte { return d.plain[d.ends[id]:d.ends[id+1]] }
+
+// warm reads the tables in order, if that is cheaper than missing the cache for each of so many
+// values. Between two batches of a wide file, the other columns have pushed them out.
+func (d *dictionary) warm(values int) {
+	const slotsInLine, keysInLine, linesForAMiss = 16, 4, 16
+	if len(d.slots)/slotsInLine+len(d.keys)/keysInLine > values*linesForAMiss {
+		return
+	}
+	var sum uint64
+	for i := 0; i < len(d.slots); i += slotsInLine {
+		sum += uint64(d.slots[i])
+	}
+	for i := 0; i < len(d.keys); i += keysInLine {
+		sum += d.keys[i].head
+	}
+	runtime.KeepAlive(sum)
+}
 
 // add appends to ids the number of each value in plain, which has slack.
 func (d *dictionary) add(ids []uint32, plain []byte, s storage) []uint32 {
