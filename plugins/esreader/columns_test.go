@@ -128,6 +128,19 @@ func TestSourceWithCommentsIsOneDirtyRecord(t *testing.T) {
 	}
 }
 
+func TestDocumentsThatLookLikeTheEndOfAHit(t *testing.T) {
+	for _, lookalike := range []string{
+		`{"o":{},"sort":[1],"n":1}`,
+		`{"o":[{"a":{},"sort":[1]},{"_index":"x","_id":"9","_source":{"n":9},"sort":[2]}],"n":1}`,
+		`{"o":[{"a":{},"sort":[1]}],"n":1}`,
+	} {
+		x := with(t, `"n":{"type":"long"},"o":{"type":"object","enabled":false}`, `{"n":0}`, lookalike, `{"n":2}`)
+		for _, paging := range []string{"", `,"paging":"scroll"`} {
+			x.read(`"column":["n"]`+paging).has("0", "1", "2")
+		}
+	}
+}
+
 func TestMappingsAreMerged(t *testing.T) {
 	x := with(t, `"n":{"type":"integer"},"v":{"type":"long"},"at":{"type":"date","format":"epoch_second"}`, `{"n":1,"v":1,"at":1}`)
 	y := x.sibling("-b", `"n":{"type":"long"},"v":{"type":"keyword"},"at":{"type":"date"},"new":{"type":"boolean"}`).add(0, `{"n":5000000000,"v":"x","new":true}`)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/engine/record"
 	"github.com/sluice/sluice/engine/record/jsonscan"
@@ -63,7 +64,9 @@ type decoder struct {
 	fields    []int               // the picks that it fills
 	// wholeHits says that a replay needs a hit's routing.
 	wholeHits bool
-	warned    sync.Map
+	// skims says that the extractor checks every document, and has had nothing against a skimmed page.
+	skims  atomic.Bool
+	warned sync.Map
 }
 
 func (r *reader) newDecoder(l layout) *decoder {
@@ -81,6 +84,7 @@ func (r *reader) newDecoder(l layout) *decoder {
 	if paths != nil || l.Closed {
 		d.extractor = document.NewExtractor(paths, document.Options{Closed: l.Closed, Flatten: true})
 	}
+	d.skims.Store(d.extractor != nil && d.filter.Idle())
 	return d
 }
 

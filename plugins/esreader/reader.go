@@ -92,6 +92,18 @@ func (s *source) Next(_ context.Context, c *engine.Chunk) error {
 
 func (s *source) Decode(c *engine.Chunk) (err error) {
 	state := engine.State[chunkState](&c.ReaderState)
+	if s.decoder.skims.Load() {
+		var confirmed bool
+		state.hits, confirmed = state.page.Skim(state.hits[:0], func(hits []export.Hit) bool {
+			return s.decoder.decode(&c.Batch, hits) == nil && len(c.Rejects) == 0
+		})
+		if confirmed {
+			return nil
+		}
+		s.decoder.skims.Store(false)
+		c.Reset()
+		c.Raw = state.page.Text
+	}
 	if state.hits, err = state.page.Hits(state.hits[:0]); err != nil {
 		return err
 	}

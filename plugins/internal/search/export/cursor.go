@@ -137,6 +137,7 @@ func (c *Cursor) fetchAll(ctx context.Context) error {
 		case buf = <-c.spare:
 		default:
 		}
+		buf = slices.Grow(buf[:0], c.size*c.slice.HitBytes*5/4) // a reply does not say its length
 		asked = time.Now()
 		page, err := fetch(ctx, buf)
 		if err != nil {

@@ -20,23 +20,51 @@ type Hit struct {
 // Hits appends the page's hits to dst. It may run beside the cursor's Next, and on many pages at
 // once, but only once for each: the cursor counts them.
 func (p *Page) Hits(dst []Hit) ([]Hit, error) {
-	had := len(dst)
+	hits, err := p.walk(dst, jsonscan.Skip)
+	p.count(len(hits) - len(dst))
+	return hits, err
+}
+
+// Skim is Hits for a caller that will parse every Source anyway: it only guesses where each ends.
+// The guesses stand if confirm finds each to be one JSON value. Otherwise the caller must use Hits.
+func (p *Page) Skim(dst []Hit, confirm func([]Hit) bool) (hits []Hit, confirmed bool) {
+	hits, err := p.walk(dst, skipToSort)
+	if confirmed = err == nil && confirm(hits); confirmed {
+		p.count(len(hits) - len(dst))
+	}
+	return hits, confirmed
+}
+
+// sourceSkipper returns the end of the _source that starts at text[start].
+type sourceSkipper func(text []byte, start int) (end int, err error)
+
+func skipToSort(text []byte, start int) (int, error) {
+	if at := bytes.Index(text[start:], []byte("}"+sortKey+"[")); at >= 0 {
+		return start + at + 1, nil
+	}
+	return len(text), nil // which leaves the hit unfinished
+}
+
+func (p *Page) walk(dst []Hit, skip sourceSkipper) ([]Hit, error) {
 	for at := p.first; at > 0; {
-		hit, next, err := p.hitAt(at)
+		hit, next, err := p.hitAt(at, skip)
 		if err != nil {
 			return dst, err
 		}
 		dst, at = append(dst, hit), next
 	}
-	if p.cursor != nil {
-		p.cursor.walked.Add(int64(len(dst) - had))
-	}
 	return dst, nil
 }
 
+func (p *Page) count(hits int) {
+	if p.cursor != nil {
+		p.cursor.walked.Add(int64(hits))
+	}
+}
+
 // hitAt also returns where the next hit starts, or 0.
-func (p *Page) hitAt(at int) (hit Hit, next int, err error) {
-	if hit, err = ParseHit(p.Text, at); err == nil {
+func (p *Page) hitAt(at int, skip sourceSkipper) (hit Hit, next int, err error) {
+	if hit, err = parseHit(p.Text, at, skip); err == nil {
 		switch end := jsonscan.SkipSpace(p.Text, int(hit.Whole.End)); {
 		case bytes.HasPrefix(p.Text[end:], []byte(",")):
 			return hit, jsonscan.SkipSpace(p.Text, end+1), nil
@@ -52,7 +80,7 @@ func (p *Page) hitAt(at int) (hit Hit, next int, err error) {
 func (p *Page) cut(buf []byte, size int) (*Page, error) {
 	start, end := p.first, 0
 	for p.first > 0 {
-		hit, next, err := p.hitAt(p.first)
+		hit, next, err := p.hitAt(p.first, jsonscan.Skip)
 		if err != nil {
 			return nil, err
 		}
@@ -66,7 +94,9 @@ func (p *Page) cut(buf []byte, size int) (*Page, error) {
 }
 
 // ParseHit reads the hit that starts at text[at].
-func ParseHit(text []byte, at int) (Hit, error) {
+func ParseHit(text []byte, at int) (Hit, error) { return parseHit(text, at, jsonscan.Skip) }
+
+func parseHit(text []byte, at int, skip sourceSkipper) (Hit, error) {
 	var hit Hit
 	members := jsonscan.Object(text, at)
 	for members.Next() {
@@ -78,7 +108,7 @@ func ParseHit(text []byte, at int) (Hit, error) {
 		case "_routing":
 			hit.Routing = span(members.Value())
 		case "_source":
-			end, err := jsonscan.Skip(text, members.Start())
+			end, err := skip(text, members.Start())
 			if err != nil {
 				if hit.Err, end = err, guessSourceEnd(text, members.Start()); end < 0 {
 					return hit, err
