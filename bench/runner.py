@@ -38,33 +38,36 @@ class Runner(ExitStack):
         source, expected = self.place_source(case), check.expected(case)
         if case.target.format == "index":
             self.place_index(case)  # a cold server is half as fast
-        results = []
-        for tool in tools:
-            print(f"{case.name}: {tool}", file=sys.stderr)
-            try:
-                results.append(self.best_run(case, tool, source, expected))
-            except (ToolError, duckdb.Error, subprocess.CalledProcessError, FileNotFoundError) as error:
-                print(error, file=sys.stderr)
-                results.append(Result(case, tool, fault="FAILED"))
-        return results
-
-    def best_run(self, case: Case, tool: Tool, source: str, expected: check.Checksum) -> Result:
-        """Keeps the fastest run's figures, and checks the last run's output."""
-        usages: list[Usage] = []
-        while True:
-            with ExitStack() as cleanup:
-                scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=env.CACHE)))
-                task = Task(case, source, self.place_target(case, scratch, cleanup))
-                usages.append(self.measure(task, tool, scratch))
-                if len(usages) < self.repeats:
+        best: dict[Tool, Usage] = {}
+        results: dict[Tool, Result] = {}
+        # The tools take turns, so that a slow spell of the machine falls on all of them.
+        for rounds_left in reversed(range(self.repeats)):
+            for tool in (tool for tool in tools if tool not in results):
+                print(f"{case.name}: {tool}", file=sys.stderr)
+                try:
+                    usage, size, fault = self.run_once(case, tool, source, None if rounds_left else expected)
+                except (ToolError, duckdb.Error, subprocess.CalledProcessError, FileNotFoundError) as error:
+                    print(error, file=sys.stderr)
+                    results[tool] = Result(case, tool, fault="FAILED")
                     continue
-                best = min(usages, key=lambda usage: usage.wall)
-                if tool == "ceiling" and case.source.format == "index":
-                    return Result(case, tool, best)
-                (scratch / "check").mkdir()
-                found, size = check.found(task, scratch / "check")
-                fault = "" if found == expected else f"DIFFER ({found.rows:,} of {expected.rows:,} rows)"
-                return Result(case, tool, best, size, fault)
+                best[tool] = min(best.get(tool, usage), usage, key=lambda usage: usage.wall)
+                if not rounds_left:
+                    results[tool] = Result(case, tool, best[tool], size, fault)
+        return [results[tool] for tool in tools]
+
+    def run_once(
+        self, case: Case, tool: Tool, source: str, expected: check.Checksum | None
+    ) -> tuple[Usage, int | None, str]:
+        """With a checksum to expect, also returns the output's size and what is wrong with it."""
+        with ExitStack() as cleanup:
+            scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=env.CACHE)))
+            task = Task(case, source, self.place_target(case, scratch, cleanup))
+            usage = self.measure(task, tool, scratch)
+            if expected is None or (tool == "ceiling" and case.source.format == "index"):
+                return usage, None, ""
+            (scratch / "check").mkdir()
+            found, size = check.found(task, scratch / "check")
+            return usage, size, "" if found == expected else f"DIFFER ({found.rows:,} of {expected.rows:,} rows)"
 
     def measure(self, task: Task, tool: Tool, scratch: Path) -> Usage:
         if "index" not in (task.case.source.format, task.case.target.format):
