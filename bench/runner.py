@@ -108,7 +108,7 @@ class Runner(ExitStack):
         if remote not in self.placed:
             self.placed.add(remote)
             self.callback(remove_from_hdfs, remote)
-            env.hadoop_fs("-put", local, remote)
+            env.hadoop_fs("-put", "-t", "32", local, remote)  # it pauses after each file
         return remote
 
     def place_index(self, case: Case) -> str:
