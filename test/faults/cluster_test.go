@@ -165,14 +165,28 @@ func (c *cluster) reviveDataNodes(t *testing.T, names ...string) {
 	client := c.client(t)
 	eventually(t, "the DataNodes", func() bool {
 		time.Sleep(200 * time.Millisecond)
-		file, err := client.Create(fmt.Sprintf("%s/probe-%d", c.root, time.Now().UnixNano()))
-		if err == nil {
-			_, _ = file.Write([]byte("x"))
-			err = file.Sync()
-			_ = file.Close()
+		name := fmt.Sprintf("%s/probe-%d", c.root, time.Now().UnixNano())
+		file, err := client.Create(name)
+		if err != nil {
+			return false
 		}
-		return err == nil
+		defer func() { _ = file.Close() }()
+		_, _ = file.Write([]byte("x"))
+		// A write alone proves nothing: the NameNode leaves out a DataNode that it takes to be busy.
+		return file.Sync() == nil && c.pipelineLength(name) == 3
 	})
+}
+
+// pipelineLength counts the DataNodes that the open block of a file goes through.
+func (c *cluster) pipelineLength(name string) int {
+	var reply struct {
+		LocatedBlocks struct {
+			LastLocatedBlock struct{ Locations []json.RawMessage }
+		}
+	}
+	_ = json.Unmarshal(page(fmt.Sprintf("http://127.0.0.1:%d/webhdfs/v1%s?op=GET_BLOCK_LOCATIONS&user.name=%s",
+		c.port(toWebPage+c.active()), name, c.user)), &reply)
+	return len(reply.LocatedBlocks.LastLocatedBlock.Locations)
 }
 
 func (c *cluster) awaitSearch(t *testing.T) {
