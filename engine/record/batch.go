@@ -21,6 +21,7 @@ type Batch struct {
 	rows     []int32
 	arena    []*Column
 	inUse    int
+	nested   []*pieces // those in use; more are kept past its end
 }
 
 // Origin is where in its source a record stood.
@@ -51,7 +52,7 @@ type Reject struct {
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	b.Columns, b.Origins, b.Raw, b.Rejects = b.Columns[:0], b.Origins[:0], b.Raw[:0], b.Rejects[:0]
-	b.asRead, b.dropped = b.asRead[:0], b.dropped[:0]
+	b.asRead, b.dropped, b.nested = b.asRead[:0], b.dropped[:0], b.nested[:0]
 	b.Source, b.drops, b.filtered, b.thinned, b.inUse = "", 0, 0, false, 0
 }
 
@@ -72,6 +73,17 @@ func (b *Batch) NewColumn(t Type, rows int) *Column {
 	b.inUse++
 	c.Reset(t, rows)
 	return c
+}
+
+// newPieces returns an empty inner batch that lives until Reset.
+func (b *Batch) newPieces() *pieces {
+	b.nested = resized(b.nested, len(b.nested)+1)
+	last := &b.nested[len(b.nested)-1]
+	if *last == nil {
+		*last = new(pieces)
+	}
+	(*last).Reset()
+	return *last
 }
 
 // Constant returns a String column with the same value in every row; nil gives nulls.

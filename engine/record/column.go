@@ -30,6 +30,7 @@ type Column struct {
 	Spans    []Span
 	Data     []byte
 
+	parts    *Parts // of a nested column, if it was made from them
 	borrowed bool
 	own      []byte // the column's own buffer, set aside while Data is borrowed
 }
@@ -68,7 +69,7 @@ func (c *Column) Reset(t Type, rows int) {
 	if c.borrowed {
 		c.Data, c.borrowed = c.own, false
 	}
-	c.Type, c.Data, c.Nulls = t, c.Data[:0], c.Nulls[:0]
+	c.Type, c.Data, c.Nulls, c.parts = t, c.Data[:0], c.Nulls[:0], nil
 	c.Resize(rows)
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/sluice/sluice/engine/record/jsonscan"
 )
@@ -17,14 +16,15 @@ type nesting struct {
 	fields []Field
 	index  map[string]int // of a struct's fields, by name and by lower-case name
 	keys   [][]byte       // a struct's keys, quoted and with their colons
-	spare  sync.Pool      // of *pieces
+	silent bool           // only the parts are wanted, so no text is made
 }
 
 // pieces is a batch whose rows are the items, the entries or the structs of one column.
 type pieces struct {
 	Batch
-	owners []int32 // by piece: the row that it came from
-	keys   [][]byte
+	count int
+	parts Parts
+	keys  [][]byte
 }
 
 func (r router) toNested(from, to Type) ([]stage, error) {
@@ -36,8 +36,7 @@ func (r router) toNested(from, to Type) ([]stage, error) {
 		// The leaves are then in our own form, whatever the column's text looks like.
 		opts = Options{Zone: opts.Zone, Round: opts.Round}
 	}
-	n := &nesting{fields: to.Fields, index: map[string]int{}}
-	n.spare.New = func() any { return new(pieces) }
+	n := &nesting{fields: to.Fields, index: map[string]int{}, silent: opts.partsOnly}
 	for i, field := range to.Fields {
 		inner, err := NewConverter(field.Name, jsonType, field.Type, opts, r.defaults)
 		if err != nil {
@@ -59,11 +58,7 @@ func (r router) toNested(from, to Type) ([]stage, error) {
 }
 
 func (n *nesting) convert(p pass) {
-	s := n.spare.Get().(*pieces)
-	defer n.spare.Put(s)
-	s.Reset()
-	s.owners = s.owners[:0]
-	kind := p.out.Type.Kind
+	s, kind := p.batch.newPieces(), p.out.Type.Kind
 	for i := range n.inner {
 		c := s.NewColumn(jsonType, 0)
 		if kind != Map || i > 0 {
@@ -71,31 +66,43 @@ func (n *nesting) convert(p pass) {
 		}
 		s.Columns = append(s.Columns, c)
 	}
-	for row := range p.rows {
-		p.check(row, n.split(s, kind, p.in, row))
+	starts := resized(s.parts.starts, p.out.Len()+1)
+	starts[0], s.count = 0, 0
+	for row, presence := range p.out.Nulls {
+		if presence == Present {
+			p.check(row, n.split(s, kind, p.in, row))
+		}
+		starts[row+1] = int32(s.count)
 	}
-	s.Origins = resized(s.Origins, len(s.owners))
+	s.Origins = resized(s.Origins, s.count)
 	for i, inner := range n.inner {
 		s.Columns[i] = inner.Convert(&s.Batch, s.Columns[i])
 	}
+	s.parts = Parts{s.Columns, starts}
+	p.out.parts = &s.parts
 	for _, r := range s.Rejects {
-		p.reject(int(s.owners[r.Origin]), &fault{r.Cause, "in " + r.Column + ": " + r.Message})
+		p.reject(s.parts.Row(r.Origin), &fault{r.Cause, "in " + r.Column + ": " + r.Message})
 	}
-	next := 0
+	for piece := 0; kind == Map && piece < s.count; piece++ {
+		if s.Columns[0].Nulls[piece] != Present {
+			p.reject(s.parts.Row(piece), errNullKey)
+		}
+	}
+	if !n.silent {
+		n.print(p, s)
+	}
+}
+
+func (n *nesting) print(p pass, s *pieces) {
 	for row := range p.rows {
-		for next < len(s.owners) && int(s.owners[next]) < row {
-			next++
-		}
-		first, start := next, len(p.out.Data)
-		for next < len(s.owners) && int(s.owners[next]) == row {
-			next++
-		}
-		switch kind {
+		first, end := s.parts.Of(row)
+		start := len(p.out.Data)
+		switch p.out.Type.Kind {
 		case List:
-			p.out.Data = s.appendList(p.out.Data, first, next)
+			p.out.Data = s.appendList(p.out.Data, first, end)
 		case Map:
 			var f *fault
-			p.out.Data, f = s.appendMap(p.out.Data, first, next)
+			p.out.Data, f = s.appendMap(p.out.Data, first, end)
 			p.check(row, f)
 		default:
 			p.out.Data = s.appendStruct(p.out.Data, first, n.keys)
@@ -105,12 +112,13 @@ func (n *nesting) convert(p pass) {
 }
 
 // add starts a piece with no values yet.
-func (s *pieces) add(row int) int {
-	s.owners = append(s.owners, int32(row))
+func (s *pieces) add() int {
 	for _, c := range s.Columns {
-		c.Nulls, c.Spans = append(c.Nulls, Absent), append(c.Spans, Span{})
+		c.Nulls = append(c.Nulls, Absent)
+		c.Spans = append(c.Spans, Span{})
 	}
-	return len(s.owners) - 1
+	s.count++
+	return s.count - 1
 }
 
 func (s *pieces) set(column, piece, start, end int) {
@@ -125,14 +133,14 @@ func (n *nesting) split(s *pieces, kind Kind, in *Column, row int) *fault {
 	data, at := in.Data[:in.Spans[row].End], int(in.Spans[row].Start)
 	switch {
 	case kind == List && data[at] != '[':
-		s.set(0, s.add(row), at, len(data))
+		s.set(0, s.add(), at, len(data))
 		return nil
 	case kind == List:
 		items := jsonscan.Array(data, at)
 		for items.Next() {
 			start, end := items.Value()
 			if items.Err() == nil {
-				s.set(0, s.add(row), start, end)
+				s.set(0, s.add(), start, end)
 			}
 		}
 		return jsonFault(items.Err())
@@ -141,12 +149,12 @@ func (n *nesting) split(s *pieces, kind Kind, in *Column, row int) *fault {
 	}
 	piece, field := 0, -1
 	if kind == Struct {
-		piece = s.add(row)
+		piece = s.add()
 	}
 	members := jsonscan.Object(data, at)
 	for members.Next() {
 		if kind == Map {
-			piece, field = s.add(row), 1
+			piece, field = s.add(), 1
 			keys := s.Columns[0]
 			start := len(keys.Data)
 			keys.Data = AppendQuoted(keys.Data, members.Key())
@@ -209,9 +217,6 @@ func (s *pieces) appendStruct(dst []byte, piece int, keys [][]byte) []byte {
 func (s *pieces) appendMap(dst []byte, first, end int) ([]byte, *fault) {
 	dst, s.keys = append(dst, '{'), s.keys[:0]
 	for i := first; i < end; i++ {
-		if s.Columns[0].Nulls[i] != Present {
-			return dst, errNullKey
-		}
 		if i > first {
 			dst = append(dst, ',')
 		}

@@ -19,6 +19,8 @@ type Options struct {
 	// FromIndex marks values from a search index: there a date with no zone is in UTC, whatever
 	// the job's zone, and an array or object is a fault in any scalar column but a string.
 	FromIndex bool `json:"fromIndex,omitempty"`
+
+	partsOnly bool // see Splitter
 }
 
 // Defaults are the job's own conversion settings: common.column in the job file.

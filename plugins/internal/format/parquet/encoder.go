@@ -81,6 +81,9 @@ func (e *encoder) Bind(columns []engine.Output, _ bool) ([]engine.Output, error)
 		named[name] = true
 		column.Type = e.storedType(column.Type)
 		node, err := e.newNode(name, column.Type, pq.Repetitions.Optional, 0, 0)
+		if err == nil && node.kind.IsNested() {
+			node.splitter, err = record.NewSplitter(name, column.Type, e.defaults)
+		}
 		if err != nil {
 			return nil, e.params.Fault("column", "column %q cannot be written as Parquet: %v", name, err)
 		}
@@ -122,28 +125,25 @@ type encodedBatch struct {
 	rows   int
 	pieces []piece // by leaf
 
-	values   []*record.Column // by leaf
-	shredded []shreddedLeaf   // by leaf, in nested columns
-	flaws    []flaw
-	maker    pageMaker
+	values []*record.Column // by leaf
+	flaws  []flaw
+	maker  pageMaker
 }
 
 // Check rejects the rows with a value that its stored form cannot hold.
 func (e *encoder) Check(b *record.Batch, state *any) error {
-	return e.takeApart(b, engine.State[encodedBatch](state))
+	e.takeApart(b, engine.State[encodedBatch](state))
+	return nil
 }
 
 // Encode makes a piece for each leaf.
 func (e *encoder) Encode(b *record.Batch, state *any) error {
 	encoded := engine.State[encodedBatch](state)
 	rejects := len(b.Rejects)
-	if err := e.takeApart(b, encoded); err != nil {
-		return err
-	}
-	if len(b.Rejects) > rejects {
+	if e.takeApart(b, encoded); len(b.Rejects) > rejects {
 		b = withoutDropped(b)
-		if err := e.takeApart(b, encoded); err != nil {
-			return err
+		if e.takeApart(b, encoded); len(b.Rejects) > 0 {
+			return fmt.Errorf("column %q: %s", b.Rejects[0].Column, b.Rejects[0].Message)
 		}
 	}
 	encoded.rows, encoded.maker.codec = b.Len(), e.codec
@@ -171,16 +171,13 @@ func withoutDropped(b *record.Batch) *record.Batch {
 }
 
 // takeApart finds each leaf's levels and values, and rejects the rows that cannot be stored.
-func (e *encoder) takeApart(b *record.Batch, encoded *encodedBatch) error {
+func (e *encoder) takeApart(b *record.Batch, encoded *encodedBatch) {
 	encoded.pieces = resized(encoded.pieces, len(e.leaves))
 	encoded.values = resized(encoded.values, len(e.leaves))
-	encoded.shredded = resized(encoded.shredded, len(e.leaves))
 	for i, node := range e.columns {
 		column := b.Columns[i]
 		if node.kind.IsNested() {
-			if err := e.shred(b, node, column, encoded); err != nil {
-				return fmt.Errorf("column %q: %w", node.name, err)
-			}
+			e.shred(b, node, column, encoded)
 			continue
 		}
 		encoded.pieces[node.first].setFlatLevels(column.Nulls)
@@ -190,5 +187,4 @@ func (e *encoder) takeApart(b *record.Batch, encoded *encodedBatch) error {
 			b.Reject(misfit.index, misfit.reject(node.name))
 		}
 	}
-	return nil
 }

@@ -28,7 +28,6 @@ type outputLeaf struct {
 	storage
 	typ            record.Type
 	maxDef, maxRep uint8
-	fromJSON       *record.Converter // inside a nested column
 	// diverse is set for good once a dictionary has proved useless, so that no more are tried.
 	diverse atomic.Bool
 	// sparse is set once a batch had so few repeats that numbering it twice costs more than it saves.

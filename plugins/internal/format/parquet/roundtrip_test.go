@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -151,6 +152,27 @@ func TestValuesThatTheStoredFormCannotHoldAreDirty(t *testing.T) {
 		_, want := run(t, kept, memoryReader, memoryWriter)
 		wantRows(t, read(t, dir, nil).rows, want.rows)
 	}
+}
+
+func TestAFaultDeepInAValueDirtiesItsOwnRow(t *testing.T) {
+	const good, tooFine = `{"at":"2031-03-04T05:06:07Z"}`, `{"at":"2031-03-04T05:06:07.000001Z"}`
+	in := table{schemaOf(t, "visits map<string,array<struct<at:instant>>>"), [][]any{
+		{`{"a":[],"b":null}`},
+		{nil},
+		{`{"a":[null,` + good + `],"b":[` + good + `,` + tooFine + `]}`},
+		{`{}`},
+		{`{"a":[` + good + `,{"at":"soon"}]}`},
+		{`{"c":[{"at":null},` + good + `]}`},
+	}}
+	dir := t.TempDir()
+	var dirty []int64
+	for _, line := range tryWrite(t, dir, in, object{"parquetTimestamp": "millis"}).DirtyLines {
+		dirty = append(dirty, line.Line)
+	}
+	if slices.Sort(dirty); !slices.Equal(dirty, []int64{3, 5}) {
+		t.Errorf("dirty lines %v; want 3 and 5", dirty)
+	}
+	wantRows(t, read(t, dir, nil).rows, [][]any{in.rows[0], in.rows[1], in.rows[3], in.rows[5]})
 }
 
 func TestWriterRefusals(t *testing.T) {

@@ -2,13 +2,11 @@ package parquet
 
 import (
 	"errors"
-	"fmt"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/sluice/sluice/engine/record"
-	"github.com/sluice/sluice/engine/record/jsonscan"
 )
 
 // maxDepth bounds a schema's nesting, and keeps levels within a byte.
@@ -20,14 +18,14 @@ type outputNode struct {
 	kind       record.Kind
 	schema     schema.Node
 	children   []*outputNode
-	first, end int   // its leaves
-	def        uint8 // the level at which it is present
-	rep        uint8 // of a list or map: the level at which it repeats
+	splitter   *record.Splitter // of a nested column
+	first, end int              // its leaves
+	def        uint8            // the level at which it is present
+	rep        uint8            // of a list or map: the level at which it repeats
 }
 
 // newNode lays out a type in the standard three-level form, below a parent with those levels.
 func (e *encoder) newNode(name string, t record.Type, repetition pq.Repetition, def, rep uint8) (*outputNode, error) {
-	nested := def > 0
 	if repetition == pq.Repetitions.Optional {
 		def++
 	}
@@ -49,10 +47,6 @@ func (e *encoder) newNode(name string, t record.Type, repetition pq.Repetition, 
 			length = leaf.width
 		}
 		n.schema, err = schema.NewPrimitiveNodeLogical(name, repetition, logical, leaf.physical, length, -1)
-		if err == nil && nested {
-			leaf.fromJSON, err = record.NewConverter(name, record.Type{Kind: record.JSON}, t, record.Options{},
-				record.Defaults{Zone: e.defaults.Zone})
-		}
 	}
 	n.end = len(e.leaves)
 	return n, err
@@ -100,56 +94,50 @@ func (e *encoder) addChildren(n *outputNode, t record.Type) error {
 	return err
 }
 
-// shreddedLeaf is the present values of a nested leaf, as JSON, and the row of each.
-type shreddedLeaf struct {
-	values  record.Column
-	rows    []int32
-	scratch record.Batch // whose rows are the values
-}
-
-// shredder deals the JSON text of nested values out to their leaves.
-type shredder struct {
-	*encodedBatch
-	leaves []*outputLeaf
-	row    int
-}
-
-func (e *encoder) shred(b *record.Batch, n *outputNode, column *record.Column, encoded *encodedBatch) error {
+// shred finds the levels and values of a nested column's leaves.
+func (e *encoder) shred(b *record.Batch, n *outputNode, column *record.Column, encoded *encodedBatch) {
+	rejects := len(b.Rejects)
+	parts := n.splitter.Split(b, column)
+	e.takeLeaves(n, parts, encoded, func(row int, misfit flaw) { b.Reject(row, misfit.reject(n.name)) })
+	if len(b.Rejects) > rejects {
+		return // Encode starts again without those rows
+	}
 	for i := n.first; i < n.end; i++ {
 		encoded.pieces[i].reset()
-		encoded.shredded[i].values.Reset(record.Type{Kind: record.JSON}, 0)
-		encoded.shredded[i].values.Spans = encoded.shredded[i].values.Spans[:0]
-		encoded.shredded[i].rows = encoded.shredded[i].rows[:0]
 	}
-	s := shredder{encodedBatch: encoded, leaves: e.leaves}
+	s := leveller{encoded.pieces, e.leaves}
 	for row, presence := range column.Nulls {
-		s.row = row
-		if presence != record.Present || b.Dropped(row) {
+		if presence == record.Present && !b.Dropped(row) {
+			s.walk(n, parts, row, 0)
+		} else {
 			s.mark(n, 0, 0)
-		} else if err := s.walk(n, column.Text(row), 0); err != nil {
-			return err
 		}
 	}
-	for i := n.first; i < n.end; i++ {
-		leaf := &encoded.shredded[i]
-		scratch := &leaf.scratch
-		scratch.Reset()
-		scratch.Origins = resized(scratch.Origins, len(leaf.rows))
-		encoded.values[i] = e.leaves[i].fromJSON.Convert(scratch, &leaf.values)
-		for _, reject := range scratch.Rejects {
-			reject.Column = n.name
-			b.Reject(int(leaf.rows[reject.Origin]), reject)
+}
+
+// takeLeaves hands each leaf its column, and reports the values that it cannot hold by n's row.
+func (e *encoder) takeLeaves(n *outputNode, parts *record.Parts, encoded *encodedBatch, report func(row int, misfit flaw)) {
+	for i, child := range n.children {
+		if child.kind.IsNested() {
+			e.takeLeaves(child, parts.Inner(i), encoded, func(row int, misfit flaw) { report(parts.Row(row), misfit) })
+			continue
 		}
-		encoded.flaws = e.leaves[i].findMisfits(encoded.flaws[:0], encoded.values[i])
+		encoded.values[child.first] = parts.Columns[i]
+		encoded.flaws = e.leaves[child.first].findMisfits(encoded.flaws[:0], parts.Columns[i])
 		for _, misfit := range encoded.flaws {
-			b.Reject(int(leaf.rows[misfit.index]), misfit.reject(n.name))
+			report(parts.Row(misfit.index), misfit)
 		}
 	}
-	return nil
+}
+
+// leveller gives the leaves of nested values their levels.
+type leveller struct {
+	pieces []piece
+	leaves []*outputLeaf
 }
 
 // mark adds an entry with these levels to each leaf of n.
-func (s *shredder) mark(n *outputNode, def, rep uint8) {
+func (s *leveller) mark(n *outputNode, def, rep uint8) {
 	for i := n.first; i < n.end; i++ {
 		p := &s.pieces[i]
 		p.defs = append(p.defs, def)
@@ -159,75 +147,23 @@ func (s *shredder) mark(n *outputNode, def, rep uint8) {
 	}
 }
 
-// startValue adds an entry to a leaf, whose text the caller appends to the column and then ends.
-func (s *shredder) startValue(n *outputNode, rep uint8) (c *record.Column, index, start int) {
-	s.mark(n, n.def, rep)
-	leaf := &s.shredded[n.first]
-	c = &leaf.values
-	leaf.rows, c.Nulls, c.Spans = append(leaf.rows, int32(s.row)), append(c.Nulls, record.Present), append(c.Spans, record.Span{})
-	return c, len(c.Nulls) - 1, len(c.Data)
-}
-
-func (s *shredder) walk(n *outputNode, text []byte, rep uint8) error {
-	switch {
-	case text[0] == 'n':
-		s.mark(n, n.def-1, rep)
-		return nil
-	case n.kind == record.List:
-		return s.walkList(n, text, rep)
-	case n.kind == record.Map:
-		return s.walkMap(n, text, rep)
-	case n.kind == record.Struct:
-		return s.walkStruct(n, text, rep)
+// walk takes a list, map or struct that is present. A struct has one inner row.
+func (s *leveller) walk(n *outputNode, parts *record.Parts, row int, rep uint8) {
+	first, end := parts.Of(row)
+	if first == end {
+		s.mark(n, n.def, rep)
 	}
-	c, index, _ := s.startValue(n, rep)
-	c.SetText(index, text)
-	return nil
-}
-
-func (s *shredder) walkList(n *outputNode, text []byte, rep uint8) error {
-	items := jsonscan.Array(text, 0)
-	for items.Next() {
-		start, end := items.Value()
-		if err := s.walk(n.children[0], text[start:end], rep); err != nil {
-			return err
+	for inner := first; inner < end; inner++ {
+		for i, child := range n.children {
+			switch {
+			case parts.Columns[i].Nulls[inner] != record.Present:
+				s.mark(child, child.def-1, rep)
+			case child.kind.IsNested():
+				s.walk(child, parts.Inner(i), inner, rep)
+			default:
+				s.mark(child, child.def, rep)
+			}
 		}
 		rep = n.rep
 	}
-	if rep != n.rep {
-		s.mark(n, n.def, rep)
-	}
-	return items.Err()
-}
-
-func (s *shredder) walkMap(n *outputNode, text []byte, rep uint8) error {
-	members := jsonscan.Object(text, 0)
-	for members.Next() {
-		keys, index, keyStart := s.startValue(n.children[0], rep)
-		keys.Data = record.AppendQuoted(keys.Data, members.Key())
-		keys.EndText(index, keyStart)
-		start, end := members.Value()
-		if err := s.walk(n.children[1], text[start:end], rep); err != nil {
-			return err
-		}
-		rep = n.rep
-	}
-	if rep != n.rep {
-		s.mark(n, n.def, rep)
-	}
-	return members.Err()
-}
-
-func (s *shredder) walkStruct(n *outputNode, text []byte, rep uint8) error {
-	members := jsonscan.Object(text, 0)
-	for _, child := range n.children {
-		if !members.Next() || string(members.Key()) != child.name {
-			return fmt.Errorf("a struct lacks its field %q", child.name)
-		}
-		start, end := members.Value()
-		if err := s.walk(child, text[start:end], rep); err != nil {
-			return err
-		}
-	}
-	return members.Err()
 }
