@@ -50,10 +50,10 @@ lint: lint-go lint-shell lint-python
 
 lint-go:
 	go vet $(PKG)
-	tools=$$($(FETCH) linters) && "$$tools/env/bin/golangci-lint" run $(PKG)
+	tools=$$($(FETCH) golangci-lint) && "$$tools/bin/golangci-lint" run $(PKG)
 
 lint-shell:
-	tools=$$($(FETCH) linters) && "$$tools/env/bin/shellcheck" -x $(SCRIPTS)
+	tools=$$($(FETCH) shellcheck) && "$$tools/env/bin/shellcheck" -x $(SCRIPTS)
 
 lint-python:
 	tools=$$($(FETCH) python-linters) && venv=$$($(FETCH) python) && \

@@ -39,7 +39,7 @@ type rig struct {
 // newRig has rows rows, of which those at the given positions have an id that is not a number.
 func newRig(t *testing.T, rows int, bad ...int) *rig {
 	r := &rig{Collected: &enginetest.Collected{}, calls: map[string]int{}, opts: engine.Options{StateDir: t.TempDir()}}
-	r.reader = &hookedReader{RowReader: enginetest.RowReader{Schema: idAndName}, rig: r}
+	r.reader = &hookedReader{Schema: idAndName, rig: r}
 	for i := range rows {
 		r.reader.Rows = append(r.reader.Rows, []any{strconv.Itoa(i), fmt.Sprint("名", i)})
 	}

@@ -18,8 +18,8 @@ func Failure(began time.Time, err error, opts Options) *report.Report {
 
 func newReport(began time.Time, opts Options) *report.Report {
 	return &report.Report{
-		Result: report.Result{RunID: newRunID(), StartedAt: began.UTC(), Dirty: summarise("", nil), Outputs: []string{}},
-		JobID:  opts.JobID, Jobs: []report.Result{}, Throughput: []report.Sample{},
+		RunID: newRunID(), StartedAt: began.UTC(), Dirty: summarise("", nil), Outputs: []string{},
+		JobID: opts.JobID, Jobs: []report.Result{}, Throughput: []report.Sample{},
 	}
 }
 

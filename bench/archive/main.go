@@ -73,8 +73,7 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	b := bench{name: fmt.Sprintf("bench-%d", os.Getpid())}
-	b.server = os.Getenv("SLUICE_TEST_ES")
+	b := bench{name: fmt.Sprintf("bench-%d", os.Getpid()), server: os.Getenv("SLUICE_TEST_ES")}
 	b.files, err = hdfs.NewClient(hdfs.ClientOptions{Addresses: []string{os.Getenv("SLUICE_TEST_NAMENODES")}, User: me.Username})
 	if err != nil {
 		return err

@@ -117,7 +117,7 @@ func (w *Collected) Bind(_ context.Context, offer engine.Offer) (*engine.Binding
 	w.Schema = offer.Schema
 	binding := &engine.Binding{}
 	for _, field := range offer.Schema {
-		binding.Columns = append(binding.Columns, engine.Output{Field: record.Field{Name: field.Name, Type: record.Type{Kind: record.String}}})
+		binding.Columns = append(binding.Columns, engine.Output{Name: field.Name, Type: record.Type{Kind: record.String}})
 	}
 	return binding, nil
 }

@@ -187,11 +187,9 @@ func fieldsOf(t reflect.Type) []field {
 			return strings.FieldsFunc(tag(name), func(r rune) bool { return r == ',' })
 		}
 		fields = append(fields, field{
-			Key: Key{
-				Name: tag("key"), Aliases: list("alias"), Doc: tag("doc"), Default: tag("default"),
-				Required: tag("required") == "true", Enum: list("enum"), Min: tag("min"), Max: tag("max"),
-				Unit: tag("unit"), Shorthand: tag("shorthand") == "true", Value: Value{Kind: kindOf(declared.Type)},
-			},
+			Name: tag("key"), Aliases: list("alias"), Doc: tag("doc"), Default: tag("default"),
+			Required: tag("required") == "true", Enum: list("enum"), Min: tag("min"), Max: tag("max"),
+			Unit: tag("unit"), Shorthand: tag("shorthand") == "true", Value: Value{Kind: kindOf(declared.Type)},
 			index:    []int{i},
 			names:    append([]string{tag("key")}, list("alias")...),
 			nonblank: tag("variables") == "nonblank",

@@ -121,7 +121,7 @@ func TestSummaryOfFailures(t *testing.T) {
 	if strings.Count(got, "too many dirty records") != 1 {
 		t.Errorf("the error is not given once in\n%s", got)
 	}
-	badJob := &report.Report{Result: report.Result{Status: report.Failed, ExitCode: 2, Error: "j:1:2: one\nj:3:4: two"}}
+	badJob := &report.Report{Status: report.Failed, ExitCode: 2, Error: "j:1:2: one\nj:3:4: two"}
 	wantText(t, render(t, badJob.WriteSummary), "Failed (exit code 2) in 0s\n  Error      j:1:2: one\n             j:3:4: two\n")
 	wantParts(t, render(t, badJob.WriteHTML), "j:3:4: two")
 	wantParts(t, render(t, badJob.WriteMetrics), `sluice_exit_code{name="",entry="0"} 2`)

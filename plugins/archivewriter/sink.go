@@ -120,7 +120,7 @@ func (s *sink) add(it *item) error {
 }
 
 func (s *sink) startPart(day int32) error {
-	p := &openPart{part: part{Day: fmt.Sprintf("%04d/%02d/%02d", day/10000, day/100%100, day%100), Staged: s.prefix + strconv.Itoa(s.started)}}
+	p := &openPart{Day: fmt.Sprintf("%04d/%02d/%02d", day/10000, day/100%100, day%100), Staged: s.prefix + strconv.Itoa(s.started)}
 	s.started++
 	draft, err := s.archive.Target.Stage(s.ctx, s.state, p.Staged+draftSuffix)
 	if err != nil {

@@ -144,7 +144,7 @@ func (p *planner) readSettings(ctx context.Context) (map[string]indexSettings, e
 func (p *planner) dropMissing(ctx context.Context) (map[string]indexSettings, error) {
 	var kept []string
 	indices := map[string]indexSettings{}
-	for _, name := range strings.Split(p.index, ",") {
+	for name := range strings.SplitSeq(p.index, ",") {
 		if p.index = name; strings.HasPrefix(name, "-") {
 			kept = append(kept, name)
 			continue

@@ -42,7 +42,7 @@ func (w *writer) pairColumns(offered record.Schema) error {
 	}
 	w.fields = make([]*field, len(offered))
 	for at, in := range offered {
-		f := &field{column: column{Name: in.Name}, at: at}
+		f := &field{Name: in.Name, at: at}
 		if at < len(declared) {
 			f.column = declared[at]
 		} else if len(declared) > 0 {

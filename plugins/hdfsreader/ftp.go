@@ -10,7 +10,7 @@ func ftpPlugin() engine.Plugin[engine.Reader] {
 	return engine.Plugin[engine.Reader]{
 		Names:    []string{"ftpreader"},
 		Doc:      "txtfilereader on an FTP, FTPS or SFTP server.",
-		Settings: func() engine.Settings[engine.Reader] { return &ftpSettings{settings: settings{usualType: csvType}} },
+		Settings: func() engine.Settings[engine.Reader] { return &ftpSettings{usualType: csvType} },
 	}
 }
 

@@ -23,7 +23,7 @@ func Plugins() []engine.Plugin[engine.Reader] {
 		Names: []string{"txtfilereader"},
 		Doc:   "hdfsreader on the local disk, with DataX's defaults for this name: quotes are honoured, and an empty field is the empty string.",
 		Settings: func() engine.Settings[engine.Reader] {
-			return &settings{storeSettings: storeSettings{DefaultFS: "file:///"}, usualType: csvType}
+			return &settings{DefaultFS: "file:///", usualType: csvType}
 		},
 	}, ftpPlugin()}
 }

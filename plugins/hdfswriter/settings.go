@@ -193,7 +193,7 @@ func (s *settings) declared(p *job.Params) []engine.Output {
 	var columns []engine.Output
 	for i, c := range s.Columns {
 		key := fmt.Sprintf("column[%d]", i)
-		out := engine.Output{Field: record.Field{Name: c.Name}, Options: record.Options{Format: c.Format, Zone: c.Timezone, Round: c.Round}}
+		out := engine.Output{Name: c.Name, Options: record.Options{Format: c.Format, Zone: c.Timezone, Round: c.Round}}
 		if c.Name == "*" {
 			_ = p.Fault(key, `"*" stands for all the columns, so it must be the only entry`)
 		}

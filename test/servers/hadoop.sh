@@ -2,13 +2,13 @@
 # The Hadoop set-ups of ./servers. Ports: BASE+8 KDC, +20.. NameNodes, +30.. YARN, +40.. DataNodes, +70.. web pages.
 
 NAMENODE=org.apache.hadoop.hdfs.server.namenode.NameNode
-OPENS=--add-opens=java.base/java.lang=ALL-UNNAMED
+PERMITS=(--add-opens=java.base/java.lang=ALL-UNNAMED --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow)
 
 # Sets CONF, CLASSES and JAVA for the configuration in the given directory.
 use_hadoop() {
   CONF=$1
   CLASSES="$("$HERE/fetch" hadoop)/lib/*"
-  JAVA=(env "JAVA_HOME=$(java_home)" "HADOOP_HOME=$CONF" java "$OPENS" -XX:+UseSerialGC
+  JAVA=(env "JAVA_HOME=$(java_home)" "HADOOP_HOME=$CONF" java "${PERMITS[@]}" -XX:+UseSerialGC
     -Dlog4j.configuration="file:$HERE/log4j.properties" -Djava.security.krb5.conf="$CONF/krb5.conf" -cp "$CONF:$CLASSES")
 }
 
@@ -136,7 +136,7 @@ start_yarn() { # NODES
     "$nm.resource.memory-mb=3072" "$nm".{vmem-check-enabled,disk-health-checker.enable}=false \
     "$nm.aux-services=mapreduce_shuffle" "yarn.application.classpath=$CONF,$CLASSES"
   site mapred-site.xml mapreduce.framework.name=yarn mapreduce.shuffle.port=0 "mapreduce.application.classpath=$CONF,$CLASSES" \
-    yarn.app.mapreduce.am.resource.mb=1024 "yarn.app.mapreduce.am.command-opts=-Xmx700m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC $OPENS"
+    yarn.app.mapreduce.am.resource.mb=1024 "yarn.app.mapreduce.am.command-opts=-Xmx700m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${PERMITS[*]}"
   hadoop_daemon rm org.apache.hadoop.yarn.server.resourcemanager.ResourceManager
   for i in $(seq "$1"); do
     hadoop_daemon "nm$i" org.apache.hadoop.yarn.server.nodemanager.NodeManager \

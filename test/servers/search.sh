@@ -26,6 +26,13 @@ copy_elasticsearch() { # NAME DISTRIBUTION
   mkdir "$STATE/$1/tmp"
 }
 
+# The cache may be in a home directory that nobody cannot enter. Hard links spare a large copy.
+lend() { # CONDA_ENVIRONMENT DIRECTORY
+  local cached
+  cached=$("$HERE/fetch" "$1")
+  cp -al "$cached/env" "$2" 2>/dev/null || { rm -rf "$2" && cp -a "$cached/env" "$2"; }
+}
+
 elasticsearch() { # NAME PORT_OFFSET SETTING...
   search_daemon "$1" "$2" env ES_JAVA_HOME="$(java_home)" ES_JAVA_OPTS="$HEAP" ES_TMPDIR="$STATE/$1/tmp" \
     "$STATE/$1/bin/elasticsearch" "${@:3}"
@@ -39,7 +46,8 @@ start_es() {
 
 start_es7() {
   copy_elasticsearch es7 es7
-  elasticsearch es7 1
+  lend java21 "$STATE/es7-java"
+  JAVA_HOME=$STATE/es7-java/lib/jvm elasticsearch es7 1
   await_search ES7 "http://$LO:$((BASE + 81))"
 }
 
@@ -59,10 +67,8 @@ start_es_tls() {
 }
 
 start_opensearch() {
-  local cached programs=$STATE/opensearch-programs own=$STATE/opensearch home
-  cached=$("$HERE/fetch" opensearch)
-  # The cache may be in a home directory that nobody cannot enter. Hard links spare a large copy.
-  cp -al "$cached/env" "$programs" 2>/dev/null || { rm -rf "$programs" && cp -a "$cached/env" "$programs"; }
+  local programs=$STATE/opensearch-programs own=$STATE/opensearch home
+  lend opensearch "$programs"
   home=$(dirname "$(dirname "$(find "$programs" -name opensearch-env -type f)")")
   mkdir -p "$own"/{tmp,logs} "$home"/{plugins,extensions}
   cp -r "$home/config" "$own/config"

@@ -81,7 +81,7 @@ start_ftp() {
   vsftpd_daemon ftp $((BASE + 2))
   vsftpd_daemon ftpes $((BASE + 3)) "${tls[@]}"
   vsftpd_daemon ftps $((BASE + 4)) "${tls[@]}" implicit_ssl=YES
-  python=$("$HERE/fetch" pyftpdlib)/env/bin/python
+  python=$("$HERE/fetch" pyftpdlib)/bin/python
   mkdir "$STATE/ftp-mlsd"
   daemon ftp-mlsd "$python" -m pyftpdlib -i "$LO" -p $((BASE + 5)) -w -d "$STATE/ftp-mlsd" -u tester -P "$password"
   await_port ftp-mlsd $((BASE + 5))

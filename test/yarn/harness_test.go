@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -137,9 +138,7 @@ func (s shell) report() (r report.Report) {
 func plugin(name string, parameters ...object) object {
 	all := object{}
 	for _, some := range parameters {
-		for key, value := range some {
-			all[key] = value
-		}
+		maps.Copy(all, some)
 	}
 	return object{"name": name, "parameter": all}
 }

@@ -103,7 +103,7 @@ func versioned(held engine.Held, document []byte) *bulk.Item {
 func (x *Indexer) refused(held engine.Held, reject record.Reject) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.report(Record{ID: string(held.ID), Pointer: Pointer{Path: held.Source, Offset: held.Offset}, Cause: NotIndexable, Problem: reject.Message})
+	x.report(Record{ID: string(held.ID), Path: held.Source, Offset: held.Offset, Cause: NotIndexable, Problem: reject.Message})
 	x.again.Reset()
 	x.again.Add(versioned(held, []byte(string(held.Record)+"}")))
 	_ = x.bare.Add(&x.again) // Finish returns its error

@@ -165,7 +165,7 @@ func (s *Schema) Scan(ctx context.Context, day string, visit Visit) error {
 }
 
 func (s *scan) foreignFile(ctx context.Context, file filestore.Info, keys *keyReader) error {
-	r := []Record{{ID: strings.TrimSuffix(path.Base(file.Path), FileSuffix), Pointer: Pointer{Path: file.Path}}}
+	r := []Record{{ID: strings.TrimSuffix(path.Base(file.Path), FileSuffix), Path: file.Path}}
 	if err := s.Fetch(ctx, r); err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (s *scan) foreignPart(ctx context.Context, file filestore.Info, keys *keyRe
 	in := bufio.NewReaderSize(opened, 64<<10)
 	var prefix [PrefixSize]byte
 	for offset := int64(0); offset < file.Size; {
-		r := Record{Pointer: Pointer{Path: file.Path, Offset: offset}}
+		r := Record{Path: file.Path, Offset: offset}
 		var size int64
 		if file.Size-offset > PrefixSize {
 			if _, err := io.ReadFull(in, prefix[:]); err != nil {

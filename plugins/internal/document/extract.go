@@ -128,8 +128,7 @@ func (e *Extractor) Extract(b *record.Batch, columns []*record.Column) {
 
 // Malformed is the Reject for an error from jsonscan in a document that starts at data[start].
 func Malformed(err error, start int) record.Reject {
-	var syntax *jsonscan.SyntaxError
-	if errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*jsonscan.SyntaxError](err); ok {
 		return record.Reject{Cause: BadJSON, Message: fmt.Sprintf("not valid JSON at byte %d of the record: %s", syntax.Offset-start+1, syntax.Problem)}
 	}
 	return record.Reject{Cause: BadJSON, Message: "not valid JSON: the record ends in the middle of the document"}

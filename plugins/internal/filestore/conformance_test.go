@@ -209,7 +209,7 @@ func cancel(t *testing.T, s filestore.Store, dir string) {
 }
 
 func glob(t *testing.T, s filestore.Store, dir string) {
-	for _, name := range strings.Fields("a.csv b.txt 中.txt _SUCCESS .a.crc a.ok c._COPYING_ d=1/x d=1/y/z d=2/x d=2/_tmp/x _in/x e[1]/x") {
+	for name := range strings.FieldsSeq("a.csv b.txt 中.txt _SUCCESS .a.crc a.ok c._COPYING_ d=1/x d=1/y/z d=2/x d=2/_tmp/x _in/x e[1]/x") {
 		write(t, s, path.Join(dir, name), nil)
 	}
 	for pattern, want := range map[string]string{

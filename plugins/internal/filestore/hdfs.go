@@ -187,17 +187,19 @@ func (s *hdfsStore) Stat(ctx context.Context, path string) (info Info, err error
 func (s *hdfsStore) List(ctx context.Context, dir string) (infos []Info, err error) {
 	err = s.do(ctx, "list", dir, func(c *client) error {
 		f, err := c.Open(dir)
-		if err != nil {
+		if errors.Is(err, hdfs.ErrErasureCoded) || err == nil && !f.Stat().IsDir() {
+			return final{errNotDirectory}
+		} else if err != nil {
 			return err
 		}
-		if !f.Stat().IsDir() {
-			return final{errors.New("not a directory")}
-		}
 		entries, err := f.Readdir(0)
+		if err != nil {
+			return err // the entries before it would be listed again by the next try
+		}
 		for _, fi := range entries {
 			infos = append(infos, hdfsInfo(path.Join(dir, fi.Name()), fi))
 		}
-		return err
+		return nil
 	})
 	// The NameNode compares names as signed bytes.
 	slices.SortFunc(infos, func(a, b Info) int { return strings.Compare(a.Path, b.Path) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/sluice/sluice/engine"
@@ -40,22 +41,26 @@ func (s *hdfsStore) overHTTP(settings *Settings, conf *hadoopConf, env *engine.E
 	return nil, fmt.Errorf("%w: set %s in hadoopConfig to the NameNode's HTTP address, such as host:%s", errErasureCoded, key, dialects[0].port)
 }
 
-// createCoded makes a file anew through WebHDFS. The empty one that showed the policy also shows
-// that the HTTP address is of this cluster.
-func (s *hdfsStore) createCoded(ctx context.Context, empty Info, perm fs.FileMode) (File, error) {
+// createCoded makes a file through WebHDFS, once its directory has shown that the HTTP address is
+// of this cluster.
+func (s *hdfsStore) createCoded(ctx context.Context, name string, perm fs.FileMode) (File, error) {
+	// The library removes the empty file that showed it the policy, but does not say if that failed.
+	if err := s.Remove(ctx, name); err != nil {
+		return nil, err
+	}
+	dir, err := s.Stat(ctx, path.Dir(name))
+	if err != nil {
+		return nil, err
+	}
 	web, err := s.web()
 	if err == nil {
 		var seen Info
-		if seen, err = web.Stat(ctx, empty.Path); err == nil && seen.ID != empty.ID || errors.Is(err, fs.ErrNotExist) {
+		if seen, err = web.Stat(ctx, dir.Path); err == nil && seen.ID != dir.ID || errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%w, but %s is another cluster: correct the HTTP address in hadoopConfig", errErasureCoded, web.URL(""))
 		}
 	}
 	if err != nil {
-		discard(ctx, s, empty.Path)
-		return nil, failure(ctx, "create", s.URL(empty.Path), err)
+		return nil, failure(ctx, "create", s.URL(name), err)
 	}
-	if err := s.Remove(ctx, empty.Path); err != nil {
-		return nil, err
-	}
-	return web.Create(ctx, empty.Path, perm)
+	return web.Create(ctx, name, perm)
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"strings"
+	"syscall"
 
 	"github.com/colinmarc/hdfs/v2"
 
@@ -36,24 +37,26 @@ func (c *client) explain(err error) error {
 		return err
 	}
 	err = bare(err)
-	if remote := hdfs.Error(nil); errors.As(err, &remote) {
-		return explainException(remote)
-	}
 	c.mu.Lock()
 	netErr := c.netErr
 	c.mu.Unlock()
 	text := err.Error()
 	dns, _ := errors.AsType[*net.DNSError](netErr)
+	var remote hdfs.Error
 	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w for the HDFS user %s", fs.ErrPermission, c.store.user())
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrExist), errors.Is(err, fs.ErrInvalid):
-		return err
-	case dns != nil && dns.IsNotFound && len(c.store.known) == 1:
-		return fmt.Errorf("there is no host %s: if it is a name service, give its NameNodes in hadoopConfig or HADOOP_CONF_DIR", dns.Name)
 	case strings.Contains(text, "SASL handshake") && netErr == nil && !kdcUnreachable(err):
 		return fmt.Errorf("the Kerberos login to the NameNode failed; check dfs.namenode.kerberos.principal (%s) and that the cluster uses Kerberos: %s",
 			c.store.servicePrincipal, text)
+	case errors.As(err, &remote):
+		return explainException(remote)
+	case errors.Is(err, hdfs.ErrErasureCoded):
+		return errErasureCoded
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w for the HDFS user %s", fs.ErrPermission, c.store.user())
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrExist), errors.Is(err, fs.ErrInvalid), errors.Is(err, syscall.ENOTDIR):
+		return err
+	case dns != nil && dns.IsNotFound && len(c.store.known) == 1:
+		return fmt.Errorf("there is no host %s: if it is a name service, give its NameNodes in hadoopConfig or HADOOP_CONF_DIR", dns.Name)
 	case text == "unexpected sequence number" && c.store.kerberos == nil:
 		return errors.New("the NameNode refused a login without Kerberos: set haveKerberos, with a keytab or after kinit")
 	case text == "invalid checksum":

@@ -1,7 +1,6 @@
 package filestore
 
 import (
-	"bufio"
 	"context"
 	"net"
 	"os"
@@ -12,11 +11,7 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 )
 
-const (
-	maxIdleClients = 2 * Parallel
-	// A client never refreshes its wire-encryption key, which the cluster rolls after some hours.
-	maxClientAge = 30 * time.Minute
-)
+const maxIdleClients = 2 * Parallel
 
 // timeouts bound a connect, and each read or write on a connection.
 type timeouts struct{ connect, nameNode, dataNode time.Duration }
@@ -26,7 +21,6 @@ type timeouts struct{ connect, nameNode, dataNode time.Duration }
 type client struct {
 	*hdfs.Client
 	store *hdfsStore
-	born  time.Time
 	life  context.Context
 	sever context.CancelFunc
 	// unbind reports false if the context of the present work has already severed the client.
@@ -57,7 +51,7 @@ func (s *hdfsStore) take(ctx context.Context) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{store: s, born: time.Now()}
+	c := &client{store: s}
 	c.life, c.sever = context.WithCancel(context.Background())
 	c.unbind = context.AfterFunc(ctx, c.sever)
 	options.Addresses, options.NamenodeDialFunc, options.DatanodeDialFunc = addresses, c.dialNameNode, c.dialDataNode
@@ -90,7 +84,7 @@ func (s *hdfsStore) give(c *client, err error) {
 	if at > 0 { // the next client starts with the NameNode likeliest to be active
 		s.addresses = slices.Concat(s.addresses[at:], s.addresses[:at])
 	}
-	if sound && !s.closed && len(s.idle) < maxIdleClients && time.Since(c.born) < maxClientAge {
+	if sound && !s.closed && len(s.idle) < maxIdleClients {
 		s.idle = append(s.idle, c)
 	} else {
 		drop = append(drop, c)
@@ -170,7 +164,7 @@ func (c *client) dialNameNode(_ context.Context, _, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return &mendingConn{Conn: buffered(conn), list: &c.store.shunned}, nil
+	return shunningConn{conn, &c.store.shunned}, nil
 }
 
 func (c *client) dialDataNode(_ context.Context, _, address string) (net.Conn, error) {
@@ -178,7 +172,7 @@ func (c *client) dialDataNode(_ context.Context, _, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return &windowConn{Conn: buffered(conn)}, nil
+	return &windowConn{Conn: conn}, nil
 }
 
 // timedConn gives each read and write its own deadline, so an idle connection lasts.
@@ -216,14 +210,3 @@ func (c *timedConn) Close() error {
 	c.unbind()
 	return c.Conn.Close()
 }
-
-// bufferedConn gets a packet's header and checksums in one system call. Its data, being larger
-// than the buffer, goes straight to the caller.
-type bufferedConn struct {
-	net.Conn
-	in *bufio.Reader
-}
-
-func buffered(conn net.Conn) net.Conn { return bufferedConn{conn, bufio.NewReaderSize(conn, 1024)} }
-
-func (c bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }

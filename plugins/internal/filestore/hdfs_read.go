@@ -51,9 +51,6 @@ func (r *hdfsReader) open() error {
 		if r.stream, err = c.Open(r.file.Path); err != nil {
 			return err
 		}
-		if status(r.stream.Stat()).GetEcPolicy() != nil {
-			return final{errErasureCoded}
-		}
 		// An empty read looks the blocks up, by name: they are this file's if it still has the name.
 		if _, err := r.stream.Read(nil); err != nil && r.stream.Stat().Size() > 0 {
 			return err

@@ -118,6 +118,12 @@ func TestHDFSRefusalsAreFinal(t *testing.T) {
 
 	t.Setenv("HADOOP_USER_NAME", "")
 	s := openHDFS(t, testenv.HDFS(t), nil)
+	write(t, s, dir+"/file", nil)
+	err = s.MkdirAll(t.Context(), dir+"/file/below")
+	if wantText(t, err, "not a directory"); retry.IsTransient(err) {
+		t.Errorf("%v is marked as passing", err)
+	}
+
 	must(t, s.MkdirAll(t.Context(), dir+"/twin"))
 	testenv.Hadoop(t, dfsAdmin, "-setSpaceQuota", "1k", dir)
 	err = tryWrite(t.Context(), s, dir+"/f", noise(10))

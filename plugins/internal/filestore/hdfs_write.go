@@ -62,7 +62,6 @@ func (s *hdfsStore) claim(ctx context.Context, name string) error {
 func (s *hdfsStore) Create(ctx context.Context, name string, perm fs.FileMode) (File, error) {
 	f := &hdfsFile{ctx: ctx, store: s, name: name}
 	var tried bool
-	var coded Info
 	c, err := s.hold(ctx, "create", name, func(c *client) error {
 		// Once the name is known to have been free, a file there is from a try whose reply was lost.
 		if tried {
@@ -74,19 +73,11 @@ func (s *hdfsStore) Create(ctx context.Context, name string, perm fs.FileMode) (
 		}
 		tried = true
 		var err error
-		if f.stream, err = c.create(name, perm, 0); err != nil {
-			return err
-		}
-		fi, err := c.Stat(name)
-		if err == nil && status(fi).GetEcPolicy() != nil {
-			_ = f.stream.Close() // it has no data, and is only there to be looked at
-			coded = hdfsInfo(name, fi)
-			return final{errErasureCoded}
-		}
+		f.stream, err = c.create(name, perm, 0)
 		return err
 	})
 	if errors.Is(err, errErasureCoded) {
-		return s.createCoded(ctx, coded, perm)
+		return s.createCoded(ctx, name, perm)
 	} else if err != nil {
 		return nil, err
 	}

@@ -26,9 +26,10 @@ func settingsOf(place testenv.Place) filestore.Settings {
 	config := map[string]string{"dfs.blocksize": "1m", "fs.s3a.multipart.size": "5m", "fs.s3a.multipart.threshold": "5m"}
 	given, _ := place.Login["hadoopConfig"].(map[string]string)
 	maps.Copy(config, given)
-	return filestore.Settings{DefaultFS: place.FS, HadoopConfig: config, Login: filestore.Login{
+	return filestore.Settings{
+		DefaultFS: place.FS, HadoopConfig: config,
 		Password: job.Secret(text("password")), KnownHosts: text("knownHostsFile"), CAFile: text("caFile"),
-	}}
+	}
 }
 
 func openPlace(t testing.TB, place testenv.Place) filestore.Store {

@@ -16,7 +16,7 @@ func TestStopAtEveryCallOnOtherStores(t *testing.T) {
 			t.Parallel()
 			place := find(t)
 			text := func(key string) string { value, _ := place.Login[key].(string); return value }
-			settings := filestore.Settings{Login: filestore.Login{Password: job.Secret(text("password")), KnownHosts: text("knownHostsFile"), CAFile: text("caFile")}}
+			settings := filestore.Settings{Password: job.Secret(text("password")), KnownHosts: text("knownHostsFile"), CAFile: text("caFile")}
 			settings.HadoopConfig, _ = place.Login["hadoopConfig"].(map[string]string)
 			open := func() filestore.Store {
 				store, err := settings.Open(place.URL(), &engine.Env{})

@@ -170,7 +170,7 @@ func newEncoder(t testing.TB, dialect Dialect, settings keys, types []string) (e
 	})
 	var columns []engine.Output
 	for i, name := range types {
-		columns = append(columns, engine.Output{Field: record.Field{Name: fmt.Sprint("c", i), Type: must(record.ParseType(name))}})
+		columns = append(columns, engine.Output{Name: fmt.Sprint("c", i), Type: must(record.ParseType(name))})
 	}
 	for _, c := range must(e.Bind(columns, false)) {
 		converters = append(converters, must(record.NewConverter(c.Name, stringType, c.Type, c.Options, defaults)))

@@ -174,11 +174,11 @@ func write(t testing.TB, settings string, outputs []engine.Output, documents boo
 
 // outputs makes columns from words such as "id:bigint".
 func outputs(t testing.TB, words string) (columns []engine.Output) {
-	for _, word := range strings.Fields(words) {
+	for word := range strings.FieldsSeq(words) {
 		name, typeName, _ := strings.Cut(word, ":")
 		kind, err := record.ParseType(typeName)
 		check(t, err)
-		columns = append(columns, engine.Output{Field: record.Field{Name: name, Type: kind}})
+		columns = append(columns, engine.Output{Name: name, Type: kind})
 	}
 	return columns
 }

@@ -122,7 +122,7 @@ func TestKeyOutsideTheSampleIsDirtyAndReplays(t *testing.T) {
 	if last := got.rows[len(got.rows)-1]; last != "10001!unknown-key" {
 		t.Errorf("got %s", last)
 	}
-	c := engine.Chunk{Batch: record.Batch{Raw: []byte(`{"a":5}`), Origins: []record.Origin{{Line: 3, Record: record.Span{End: 7}}}}}
+	c := engine.Chunk{Raw: []byte(`{"a":5}`), Origins: []record.Origin{{Line: 3, Record: record.Span{End: 7}}}}
 	check(t, got.decoder.(format.Replayer).Replay(t.Context(), got.layout, nil, &c))
 	if got.add(&c.Batch, 0); got.rows[len(got.rows)-1] != "3:5" {
 		t.Errorf("replayed as %s", got.rows[len(got.rows)-1])
