@@ -25,6 +25,8 @@ type client struct {
 	sever context.CancelFunc
 	// unbind reports false if the context of the present work has already severed the client.
 	unbind func() bool
+	// replicate keeps the files that it creates from being erasure-coded.
+	replicate bool
 
 	mu       sync.Mutex
 	nameNode string // the one last dialled
@@ -164,7 +166,7 @@ func (c *client) dialNameNode(_ context.Context, _, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return shunningConn{conn, &c.store.shunned}, nil
+	return mendingConn{conn, c}, nil
 }
 
 func (c *client) dialDataNode(_ context.Context, _, address string) (net.Conn, error) {

@@ -1,22 +1,18 @@
 package filestore
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"net"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // A NameNode goes on offering a dead DataNode for ten minutes, unless the request for a block
-// lists it as excluded. The library never fills that list in, so this file adds it to the request
+// lists it as excluded. The library never fills that list in, so mendingConn adds it to the request
 // on its way out.
 
 const (
@@ -63,44 +59,6 @@ func (l *shunList) fields() []byte {
 		}
 	}
 	return fields
-}
-
-// shunningConn is a connection to a NameNode. The library sends each request in one write: a length,
-// and then three messages with lengths of their own, of which the second starts with the method's
-// name and the third is the request.
-type shunningConn struct {
-	net.Conn
-	list *shunList
-}
-
-var addBlockHeader = appendBytesField(nil, 1, []byte("addBlock"))
-
-func (c shunningConn) Write(packet []byte) (int, error) {
-	if len(packet) < 4 {
-		return c.Conn.Write(packet)
-	}
-	var messages [3][]byte
-	rest := packet[4:]
-	for i := range messages {
-		var n int
-		if messages[i], n = protowire.ConsumeBytes(rest); n < 0 {
-			return c.Conn.Write(packet)
-		}
-		rest = rest[n:]
-	}
-	if len(rest) > 0 || !bytes.HasPrefix(messages[1], addBlockHeader) {
-		return c.Conn.Write(packet)
-	}
-	messages[2] = slices.Concat(messages[2], c.list.fields())
-	longer := make([]byte, 4)
-	for _, message := range messages {
-		longer = protowire.AppendBytes(longer, message)
-	}
-	binary.BigEndian.PutUint32(longer, uint32(len(longer)-4))
-	if _, err := c.Conn.Write(longer); err != nil {
-		return 0, err
-	}
-	return len(packet), nil
 }
 
 // shun finds who broke a pipeline: the nodes that take no connection, or else the one blamed.

@@ -44,7 +44,9 @@ func (c *client) create(name string, perm fs.FileMode, blockSize int64) (*hdfs.F
 func (s *hdfsStore) claim(ctx context.Context, name string) error {
 	signature := 1<<30 + rand.Int64N(1<<30)*512
 	return s.do(ctx, "create", name, func(c *client) error {
+		c.replicate = true // the library deletes an erasure-coded file as soon as it has made it
 		w, err := c.create(name, 0o666, signature)
+		c.replicate = false
 		if err == nil {
 			return w.Close()
 		}
