@@ -5,7 +5,7 @@ from typing import Literal
 
 from bench.shapes import USUAL, Shape
 
-Json = dict[str, object]
+type Json = dict[str, object]
 Tool = Literal["sluice", "duckdb", "spark", "elasticdump", "ceiling", "hadoop"]
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "deflate": ".deflate", "snappy": ".snappy", "lz4": ".lz4"}

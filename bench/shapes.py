@@ -26,7 +26,7 @@ class Shape:
     dirty: str = ""  # picks the rows whose second column is not a number in text files
     file_bytes: int = 0  # for a copy, whose files are noise and count as its rows
 
-    def scaled(self, scale: float) -> "Shape":
+    def scaled(self, scale: float) -> Shape:
         if self.file_bytes and self.files == 1:
             return replace(self, file_bytes=max(1, round(self.file_bytes * scale)))
         return replace(self, rows=max(1, round(self.rows * scale)), files=max(1, round(self.files * min(scale, 1))))

@@ -2,7 +2,8 @@
 # The Hadoop set-ups of ./servers. Ports: BASE+8 KDC, +20.. NameNodes, +30.. YARN, +40.. DataNodes, +70.. web pages.
 
 NAMENODE=org.apache.hadoop.hdfs.server.namenode.NameNode
-PERMITS=(--add-opens=java.base/java.lang=ALL-UNNAMED --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow)
+OPENS=--add-opens=java.base/java.lang=ALL-UNNAMED
+PERMITS=("$OPENS" --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow)
 
 # Sets CONF, CLASSES and JAVA for the configuration in the given directory.
 use_hadoop() {
@@ -127,8 +128,10 @@ EOF
 }
 
 start_yarn() { # NODES
-  local rm=yarn.resourcemanager nm=yarn.nodemanager i
-  use_hadoop "$STATE/conf"
+  local rm=yarn.resourcemanager nm=yarn.nodemanager i older
+  # For the containers. On Java 25, MapReduce's master makes a job's output as the daemons' user, not the job's.
+  older=$("$HERE/fetch" java21)
+  JAVA_HOME=$older/env/lib/jvm use_hadoop "$STATE/conf"
   site yarn-site.xml "$rm.hostname=$LO" "$rm.address=$LO:$((BASE + 32))" "$rm.scheduler.address=$LO:$((BASE + 30))" \
     "$rm.resource-tracker.address=$LO:$((BASE + 31))" "$rm.admin.address=$LO:$((BASE + 33))" "$rm.webapp.address=$LO:$((BASE + 78))" \
     "$rm.scheduler.class=org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler" \
@@ -136,7 +139,7 @@ start_yarn() { # NODES
     "$nm.resource.memory-mb=3072" "$nm".{vmem-check-enabled,disk-health-checker.enable}=false \
     "$nm.aux-services=mapreduce_shuffle" "yarn.application.classpath=$CONF,$CLASSES"
   site mapred-site.xml mapreduce.framework.name=yarn mapreduce.shuffle.port=0 "mapreduce.application.classpath=$CONF,$CLASSES" \
-    yarn.app.mapreduce.am.resource.mb=1024 "yarn.app.mapreduce.am.command-opts=-Xmx700m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${PERMITS[*]}"
+    yarn.app.mapreduce.am.resource.mb=1024 "yarn.app.mapreduce.am.command-opts=-Xmx700m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC $OPENS"
   hadoop_daemon rm org.apache.hadoop.yarn.server.resourcemanager.ResourceManager
   for i in $(seq "$1"); do
     hadoop_daemon "nm$i" org.apache.hadoop.yarn.server.nodemanager.NodeManager \

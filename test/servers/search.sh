@@ -46,7 +46,7 @@ start_es() {
 
 start_es7() {
   copy_elasticsearch es7 es7
-  lend java21 "$STATE/es7-java"
+  lend java21 "$STATE/es7-java" # it needs the security manager, which Java 24 turned off
   JAVA_HOME=$STATE/es7-java/lib/jvm elasticsearch es7 1
   await_search ES7 "http://$LO:$((BASE + 81))"
 }
