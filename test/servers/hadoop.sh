@@ -128,10 +128,8 @@ EOF
 }
 
 start_yarn() { # NODES
-  local rm=yarn.resourcemanager nm=yarn.nodemanager i older
-  # For the containers. On Java 25, MapReduce's master makes a job's output as the daemons' user, not the job's.
-  older=$("$HERE/fetch" java21)
-  JAVA_HOME=$older/env/lib/jvm use_hadoop "$STATE/conf"
+  local rm=yarn.resourcemanager nm=yarn.nodemanager i
+  use_hadoop "$STATE/conf"
   site yarn-site.xml "$rm.hostname=$LO" "$rm.address=$LO:$((BASE + 32))" "$rm.scheduler.address=$LO:$((BASE + 30))" \
     "$rm.resource-tracker.address=$LO:$((BASE + 31))" "$rm.admin.address=$LO:$((BASE + 33))" "$rm.webapp.address=$LO:$((BASE + 78))" \
     "$rm.scheduler.class=org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler" \

@@ -51,6 +51,7 @@ var (
 	// Hadoop reads commas and wildcards in a path, and ${...} in any property.
 	hadoopSyntax = regexp.MustCompile(`[,*?\[\]{}$\\]`)
 	unfitForName = regexp.MustCompile(`[^\pL\pN ._-]`)
+	plainUser    = regexp.MustCompile(`^[\pL\pN._@-]+$`) // YARN puts it in a shell script
 	jobID        = regexp.MustCompile(`(?:Submitting tokens for job|Running job): (job_\d+_\d+)`)
 	jobEnded     = regexp.MustCompile(`Job job_\d+_\d+ (completed successfully|failed with state)`)
 	chatter      = regexp.MustCompile(`^\s|^$|\bINFO\b`)
@@ -80,6 +81,10 @@ func (a *Application) arguments() []string {
 		"mapreduce.map.cpu.vcores=" + strconv.Itoa(min(a.Channels, 4)), // the most that YARN allows by default
 		// The container's memory is for sluice: its JVM only passes one line on.
 		"mapreduce.map.java.opts=-Xmx200m -XX:+UseSerialGC -XX:TieredStopAtLevel=1",
+	}
+	if user := a.Work.Site().User; plainUser.MatchString(user) {
+		// On Java 25 MapReduce's threads forget whose job it is, and would make its output as YARN's own account.
+		properties = append(properties, "yarn.app.mapreduce.am.env.HADOOP_USER_NAME="+user, "mapreduce.map.env.HADOOP_USER_NAME="+user)
 	}
 	if a.Queue != "" {
 		properties = append(properties, "mapreduce.job.queuename="+a.Queue)
