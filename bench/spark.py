@@ -4,6 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from py4j.java_gateway import JVMView  # type: ignore[import-untyped]
 from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
@@ -37,6 +38,12 @@ def session() -> SparkSession:
     return spark
 
 
+def jvm() -> JVMView:
+    view = session().sparkContext._jvm
+    assert view is not None
+    return view
+
+
 def url(form: Form, place: str) -> str:
     return (env.address("hdfs") if form.hdfs else "file://") + place
 
@@ -68,20 +75,17 @@ def read(task: Task) -> DataFrame:
 def write(rows: DataFrame, task: Task) -> None:
     form = task.case.target
     if form.format == "index":
-        # The connector refuses decimals.
-        doubles = {name: rows[name].cast("double") for name, kind in rows.dtypes if kind.startswith("decimal")}
-        writer = rows.withColumns(doubles).write.format(CONNECTOR).options(**search_options())
-        writer.option("es.mapping.id", "id").mode("append").save(task.target)
+        # The connector's writer of data frames does not run on Spark 4. This one stays in the JVM too.
+        connector = jvm().org.elasticsearch.spark.rdd.api.java.JavaEsSpark
+        connector.saveJsonToEs(rows._jdf.toJSON().javaRDD(), task.target, search_options() | {"es.mapping.id": "id"})
     else:
         writer = rows.write.format(form.format.replace("text", "csv")).options(**OPTIONS.get(form.format, {}))
         writer.option("compression", form.codec).save(url(form, task.target))
 
 
 def run(task: Task) -> measure.Usage:
-    jvm = session().sparkContext._jvm
-    assert jvm is not None
     try:
-        return measure.in_process(jvm.java.lang.ProcessHandle.current().pid(), lambda: write(read(task), task))
+        return measure.in_process(jvm().java.lang.ProcessHandle.current().pid(), lambda: write(read(task), task))
     except (Py4JJavaError, PySparkException) as error:
         raise measure.ToolError(str(error)[:2000]) from error
 
