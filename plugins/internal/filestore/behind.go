@@ -6,20 +6,34 @@ import (
 )
 
 const (
-	pieceSize   = 1 << 20
-	piecesAhead = 4
+	pieceSize = 1 << 20
+	// Each file may have ownPieces waiting. With the shared ones it can take a whole row group at once.
+	ownPieces    = 4
+	sharedPieces = 12
 )
 
 var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+
+// room holds a token for each piece that waits in it.
+type room chan struct{}
+
+var sharedRoom = make(room, sharedPieces)
+
+type waitingPiece struct {
+	bytes []byte
+	room  room
+}
 
 // writeBehind passes bytes on in whole pieces from a goroutine of its own, so that its caller does
 // not wait for a disk or a DataNode. A fault shows in a later call, after which only stop may follow.
 type writeBehind struct {
 	to      io.Writer
 	piece   []byte
-	queue   chan []byte // made with the first full piece
-	stopped chan struct{}
-	err     error // set before stopped is closed
+	queue   chan waitingPiece // made with the first full piece
+	ownRoom room
+	sender  sync.WaitGroup
+	failed  chan struct{}
+	err     error // set before failed is closed
 }
 
 func (w *writeBehind) write(p []byte) error {
@@ -32,24 +46,31 @@ func (w *writeBehind) write(p []byte) error {
 			break
 		}
 		if w.queue == nil {
-			w.queue, w.stopped = make(chan []byte, piecesAhead), make(chan struct{})
-			go w.sendAll(w.queue)
+			queue := make(chan waitingPiece, ownPieces+sharedPieces)
+			w.queue, w.ownRoom, w.failed = queue, make(room, ownPieces), make(chan struct{})
+			w.sender.Go(func() { w.sendAll(queue) })
 		}
 		select {
-		case w.queue <- w.piece:
-			w.piece = nil
-		case <-w.stopped:
+		case w.ownRoom <- struct{}{}:
+			w.queue <- waitingPiece{w.piece, w.ownRoom}
+		case sharedRoom <- struct{}{}:
+			w.queue <- waitingPiece{w.piece, sharedRoom}
+		case <-w.failed:
 			return w.err
 		}
+		w.piece = nil
 	}
 	return nil
 }
 
-func (w *writeBehind) sendAll(queue <-chan []byte) {
-	defer close(w.stopped)
+// sendAll goes on after a fault, to give the shared room back.
+func (w *writeBehind) sendAll(queue <-chan waitingPiece) {
 	for piece := range queue {
-		if w.err = w.send(piece); w.err != nil {
-			return
+		if <-piece.room; w.err != nil {
+			continue
+		}
+		if w.err = w.send(piece.bytes); w.err != nil {
+			close(w.failed)
 		}
 	}
 }
@@ -65,7 +86,7 @@ func (w *writeBehind) stop() {
 	if w.queue != nil {
 		close(w.queue)
 		w.queue = nil
-		<-w.stopped
+		w.sender.Wait()
 	}
 }
 
