@@ -1,5 +1,6 @@
 """Lays down a case's input, runs one tool on it, and has the output checked."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -62,6 +63,7 @@ class Runner(ExitStack):
         with ExitStack() as cleanup:
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=env.CACHE)))
             task = Task(case, source, self.place_target(case, scratch, cleanup))
+            os.sync()  # or this tool would wait for what the last one left unwritten
             usage = self.measure(task, tool, scratch)
             if expected is None or (tool == "ceiling" and case.source.format == "index"):
                 return usage, None, ""
